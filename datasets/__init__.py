@@ -1,0 +1,1 @@
+"""Built-in data sources, one a file, found by discovery."""

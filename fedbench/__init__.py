@@ -1,0 +1,18 @@
+"""FedBench: a benchmark for federated learning with few or no labels.
+
+The names below are the public API. They load on first use, so that the command line starts without torch.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fedbench._public import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    # `from fedbench import errors` asks here first; failing lets Python go on to the submodule.
+    if name.startswith("_") or find_spec(f"{__name__}.{name}"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("fedbench._public"), name)

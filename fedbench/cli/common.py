@@ -1,0 +1,56 @@
+"""The options that commands share, and their console."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from rich.console import Console
+from typer import Argument, Exit, Option
+
+DEFAULT_OUT = Path("runs")
+DEFAULT_DATA_DIR = Path("~/.cache/fedbench")
+
+
+def _expanded(path: Path) -> Path:
+    return path.expanduser()
+
+
+SuiteName = Annotated[str, Argument(metavar="SUITE", help="A suite file, or the name of a built-in suite.")]
+Scale = Annotated[str, Option(metavar="NAME", help="paper (the file as written), quick or smoke.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="[ROW.]KEY=VALUE", help="Change a setting. Repeatable.")
+]
+Rows = Annotated[list[str] | None, Option(metavar="NAME", help="Only this row. Repeatable.")]
+Columns = Annotated[list[str] | None, Option(metavar="NAME", help="Only this column. Repeatable.")]
+Out = Annotated[Path, Option(metavar="DIR", file_okay=False, callback=_expanded, help="Where results are stored.")]
+DataDir = Annotated[
+    Path,
+    Option(
+        metavar="DIR",
+        envvar="FEDBENCH_DATA",
+        file_okay=False,
+        callback=_expanded,
+        help="Where datasets lie, in torchvision's layout.",
+    ),
+]
+# Accepted by the commands that read no dataset, so that one set of options serves all.
+UnusedDataDir = Annotated[Path | None, Option(hidden=True)]
+Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cells at a time. Default: one for each core or GPU.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+
+
+def console() -> Console:
+    """It reads no markup, so a user's names print as they are. Piped tables are not squeezed into 80 columns."""
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
+
+
+@contextmanager
+def resumable(output: Console) -> Iterator[None]:
+    """Turns Ctrl-C into advice."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        output.print("Stopped. Repeat the command to continue from each cell's last round.", soft_wrap=True)
+        raise Exit(130) from None

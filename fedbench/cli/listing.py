@@ -1,0 +1,86 @@
+"""The `fedbench list` command."""
+
+import inspect
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from fedbench.cli import common
+from fedbench.options import declarations
+from fedbench.settings import Settings
+
+if TYPE_CHECKING:
+    from fedbench.results.page import Grid
+
+
+class Topic(StrEnum):
+    methods = "methods"
+    datasets = "datasets"
+    suites = "suites"
+    models = "models"
+    settings = "settings"
+
+
+def list_all(
+    topic: Annotated[Topic | None, Argument(help="Default: everything.")] = None,
+    data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
+) -> None:
+    """List what exists, with options and defaults."""
+    from fedbench.results import render
+
+    console = common.console()
+    for chosen in [topic] if topic else Topic:
+        for grid in _grids(chosen, data_dir):
+            render.show(grid, console, justify="left")
+
+
+def _grids(topic: Topic, data_dir: Path) -> list["Grid"]:
+    from fedbench import registry
+    from fedbench.config import suite
+    from fedbench.models import BACKBONES
+    from fedbench.results.page import Grid
+
+    keys = ["Key", "Default", "Meaning"]
+    match topic:
+        case Topic.methods:
+            methods = registry.methods().items()
+            return [Grid(name, _summary(method), keys, _options(method.Options)) for name, method in methods]
+        case Topic.settings:
+            return [Grid("Settings", "Every method has these.", keys, _options(Settings))]
+        case Topic.models:
+            body = [[name, _summary(model)] for name, model in BACKBONES.items()]
+            return [Grid("Models", "The values of `model`.", ["Name", "What it is"], body)]
+        case Topic.suites:
+            loaded = [suite.load(path) for path in registry.suites().values()]
+            body = [[each.name, each.title, ", ".join(each.scales)] for each in loaded]
+            return [Grid("Suites", "Run one with `fedbench run NAME`.", ["Name", "Title", "Scales"], body)]
+        case Topic.datasets:
+            caption = f"In {data_dir}. Your own: {'; '.join(source.form for source in registry.file_sources())}."
+            header = ["Name", "Training", "Test", "Classes", "Shape", "State"]
+            return [Grid("Datasets", caption, header, [_dataset(name, data_dir) for name in registry.named_sources()])]
+
+
+def _dataset(name: str, data_dir: Path) -> list[str]:
+    from fedbench.data import catalog
+
+    data = catalog.describe(name)
+    state = "downloads on first use" if catalog.needs_download(name, data_dir) else "present"
+    return [
+        name,
+        f"{data.train_size:,}",
+        f"{data.test_size:,}",
+        str(data.classes),
+        "x".join(map(str, data.shape)),
+        state,
+    ]
+
+
+def _summary(documented: object) -> str:
+    return (inspect.getdoc(documented) or "").partition("\n\n")[0]
+
+
+def _options(options: type) -> list[list[str]]:
+    return [[key, json.dumps(each.default).strip('"'), each.meaning] for key, each in declarations(options).items()]

@@ -1,0 +1,1 @@
+"""From a suite file and command-line overrides to validated cells."""

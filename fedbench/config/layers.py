@@ -1,0 +1,85 @@
+"""Checks layers of settings, and merges them into a cell."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from fedbench import registry
+from fedbench.cell import Cell
+from fedbench.config.document import Given
+from fedbench.config.suite import Layer, Row
+from fedbench.config.values import checked
+from fedbench.data import catalog, scenario
+from fedbench.data.source import Description
+from fedbench.errors import InputError, unknown
+from fedbench.models import BACKBONES
+from fedbench.options import Declaration, declarations
+from fedbench.settings import Settings
+
+_MISPLACED = {
+    "method": "`method` belongs in a row of the file",
+    "role": "`role` belongs in a row of the file",
+    "seeds": "`seeds` belongs at the top of the file or in a scale",
+    "seed": "give `seeds: [0, 1]` at the top of the file or in a scale",
+}
+
+
+def keys_of(method: str) -> dict[str, Declaration]:
+    """All that can be set for a method: the shared settings and its own options."""
+    return declarations(Settings) | declarations(registry.method(method).Options)
+
+
+def check(layer: Layer, methods: Iterable[str]) -> None:
+    """Refuses a key that none of the methods has, and a value that one of them does not accept."""
+    tables = {method: keys_of(method) for method in methods}
+    for key, given in layer.items():
+        declared = [table[key] for table in tables.values() if key in table]
+        if not declared:
+            raise given.error(_why_unknown(key, tables))
+        for declaration in declared:
+            checked(key, given, declaration)
+        if key == "model" and given.value.lower() not in BACKBONES:
+            raise given.error(unknown("model", given.value, BACKBONES))
+
+
+def _why_unknown(key: str, tables: dict[str, dict[str, Declaration]]) -> str:
+    if key in _MISPLACED:
+        return _MISPLACED[key]
+    if owners := [method for method in registry.methods() if key in keys_of(method)]:
+        return f"'{key}' is an option of {', '.join(owners)}, not of {', '.join(tables)}"
+    if key.isdigit():
+        return f"'{key}' is not a key. If it is part of a number, write a decimal point and no commas."
+    return unknown("key", key, dict.fromkeys(name for table in tables.values() for name in table))
+
+
+def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell:
+    """The cell that a row's merged layers describe. Paths in the suite are relative to `folder`."""
+    method = registry.method(row.method)
+    declared = keys_of(row.method)
+    values = {key: checked(key, given, declared[key]) for key, given in merged.items() if key in declared}
+    if "dataset" not in values:
+        raise row.given.error(f"the row '{name}' has no `dataset`; give one in `base`")
+    if method.uses_public and values.get("public") is None:
+        raise row.given.error(f"{row.method} needs `public`: a dataset, or a share such as 0.2 to hold out")
+
+    values["model"] = values.get("model", Settings.model).lower()
+    values["dataset"], data = _dataset(merged["dataset"], folder)
+    public = None
+    if isinstance(values.get("public"), str):
+        values["public"], public = _dataset(merged["public"], folder)
+
+    settings = Settings(**{key: value for key, value in values.items() if key in declarations(Settings)})
+    options = method.Options(**{key: value for key, value in values.items() if key in declarations(method.Options)})
+    public = public if method.uses_public else None
+    if problem := scenario.impossibility(settings, data, public):
+        key, cause = problem
+        raise merged.get(key, merged["dataset"]).error(cause)
+    return Cell(row.method, settings, asdict(options), seed, data, public)
+
+
+def _dataset(given: Given, folder: Path) -> tuple[str, Description]:
+    try:
+        reference = catalog.resolve(given.value, Path() if given.origin.startswith("--") else folder)
+        return reference, catalog.describe(reference)
+    except InputError as error:
+        raise given.error(str(error)) from error

@@ -1,0 +1,172 @@
+"""The structure of a suite file."""
+
+import itertools
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedbench import registry
+from fedbench.config import document
+from fedbench.config.document import Given
+from fedbench.config.values import checked
+from fedbench.errors import InputError, unknown
+from fedbench.options import Declaration
+
+Layer = dict[str, Given]
+
+PAPER = "paper"
+ROLES = ("floor", "ceiling", "reference")
+MAX_CELLS = 100_000
+
+_KEYS = ("title", "notes", "base", "rows", "columns", "grid", "seeds", "reported", "scales")
+_SEED = Declaration(int, 0, "", {"at least": 0, "below": 1e9}, None)
+_PERCENT = Declaration(float, 0, "", {"at least": 0, "at most": 100}, None)
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    role: str | None
+    layer: Layer
+    given: Given
+
+
+@dataclass(frozen=True)
+class Scale:
+    layer: Layer
+    rows: dict[str, Layer]
+    seeds: list[int] | None
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    title: str
+    notes: str
+    base: Layer
+    rows: dict[str, Row]
+    columns: dict[str, Layer]
+    seeds: list[int]
+    reported: dict[str, dict[str, float]]  # row -> column -> the paper's accuracy
+    scales: dict[str, Scale]
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def floor(self) -> str | None:
+        return next((name for name, row in self.rows.items() if row.role == "floor"), None)
+
+
+def load(reference: str | Path) -> Suite:
+    """Reads a suite file, or the built-in suite of that name."""
+    path = _find(Path(reference))
+    return _parse(document.read(path), path)
+
+
+def of_dataset(reference: str) -> Suite:
+    """The smallest suite on a dataset, for looking at its partitions."""
+    method = next(name for name, method in registry.methods().items() if not method.uses_public)
+    content = {"base": {"dataset": reference}, "rows": {"any": {"method": method}}}
+    return _parse(document.parse(json.dumps(content), lambda line: reference), Path(Path(reference).name))
+
+
+def _parse(root: Given, path: Path) -> Suite:
+    top = dict.fromkeys(_KEYS, Given(None, root.origin)) | root.mapping("a suite", _KEYS)
+    rows = _rows(top["rows"])
+    columns = _columns(top["columns"], top["grid"])
+    return Suite(
+        path=path,
+        title=top["title"].string("title") or path.stem,
+        notes=top["notes"].string("notes").strip(),
+        base=top["base"].mapping("base"),
+        rows=rows,
+        columns=columns,
+        seeds=[0] if top["seeds"].value is None else seed_list(top["seeds"]),
+        reported=_reported(top["reported"], rows, columns),
+        scales=_scales(top["scales"], rows),
+    )
+
+
+def seed_list(given: Given) -> list[int]:
+    items = [given] if isinstance(given.value, int) else given.sequence("seeds")
+    seeds = [checked("a seed", item, _SEED) for item in items]
+    if len(set(seeds)) < len(seeds):
+        raise given.error(f"seeds must differ, but they are {given.shown()}")
+    return seeds
+
+
+def _find(path: Path) -> Path:
+    built_in = registry.suites()
+    if path.is_file():
+        return path
+    if str(path) in built_in:
+        return built_in[str(path)]
+    if path.suffix or len(path.parts) > 1:
+        nearby = [str(other) for other in sorted(path.parent.glob("*.y*ml"))]
+        raise InputError(unknown("suite file", str(path), nearby or built_in))
+    raise InputError(unknown("suite", str(path), built_in))
+
+
+def _rows(given: Given) -> dict[str, Row]:
+    rows = {name: _row(name, entry) for name, entry in given.mapping("rows").items()}
+    if not rows:
+        raise given.error("a suite needs `rows`, such as `rows: {FedAvg: {method: fedavg}}`")
+    floors = [row for row in rows.values() if row.role == "floor"]
+    if len(floors) > 1:
+        raise floors[1].given.error("only one row can be the floor; give the others `role: reference`")
+    return rows
+
+
+def _row(name: str, given: Given) -> Row:
+    layer = given.mapping(f"the row '{name}'")
+    if "method" not in layer:
+        raise given.error(f"the row '{name}' needs a `method`: one of {', '.join(registry.methods())}")
+    method, role = layer.pop("method"), layer.pop("role", None)
+    if method.string("method").lower() not in registry.methods():
+        raise method.error(unknown("method", method.text, registry.methods()))
+    if role and role.string("role") not in ROLES:
+        raise role.error(unknown("role", role.text, ROLES))
+    return Row(method.text.lower(), role.text if role else None, layer, given)
+
+
+def _columns(columns: Given, grid: Given) -> dict[str, Layer]:
+    """Every named column, crossed with every point of the grid."""
+    named = {name: entry.mapping(f"the column '{name}'") for name, entry in columns.mapping("columns").items()}
+    axes = {key: entry.sequence(f"the grid's {key}") for key, entry in grid.mapping("grid").items()}
+    if not axes:
+        return named or {"Accuracy": {}}
+    if max(1, len(named)) * math.prod(len(values) for values in axes.values()) > MAX_CELLS:
+        raise grid.error(f"the grid has more than {MAX_CELLS:,} columns")
+    crossed = {}
+    for (name, layer), *values in itertools.product((named or {"": {}}).items(), *axes.values()):
+        point = dict(zip(axes, values, strict=True))
+        parts = [name, *(f"{key}={value.text or value.shown()}" for key, value in point.items())]
+        crossed[", ".join(filter(None, parts))] = layer | point
+    return crossed
+
+
+def _reported(given: Given, rows: dict[str, Row], columns: dict[str, Layer]) -> dict[str, dict[str, float]]:
+    return {
+        row: {
+            column: checked("a reported accuracy", figure, _PERCENT)
+            for column, figure in entry.mapping(f"what is reported for '{row}'", columns, "column").items()
+        }
+        for row, entry in given.mapping("reported", rows, "row").items()
+    }
+
+
+def _scales(given: Given, rows: dict[str, Row]) -> dict[str, Scale]:
+    scales = {PAPER: Scale({}, {}, None)}
+    for name, entry in given.mapping("scales").items():
+        if name == PAPER:
+            raise entry.error("the scale 'paper' is the file as written; put its values in `base`")
+        if not name.replace("-", "_").isidentifier():
+            raise entry.error(f"a scale's name becomes a folder, so it must be one word, not '{name}'")
+        layer = entry.mapping(f"the scale '{name}'")
+        seeds = seed_list(layer.pop("seeds")) if "seeds" in layer else None
+        own = layer.pop("rows").mapping("a scale's rows", rows, "row") if "rows" in layer else {}
+        scales[name] = Scale(layer, {row: values.mapping(f"the row '{row}'") for row, values in own.items()}, seeds)
+    return scales

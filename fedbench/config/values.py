@@ -1,0 +1,54 @@
+"""Checks one given value against its declaration."""
+
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from fedbench.config.document import Given
+from fedbench.options import Declaration
+
+_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
+
+
+def checked(key: str, given: Given, declaration: Declaration) -> Any:
+    """The value in its declared type, so that `1`, `1.0` and `1e0` name the same cell."""
+    value = given.plain()
+    if isinstance(value, list):
+        value = tuple(value)
+    elif isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)  # `2e4` is a whole number. A float's declaration turns it back.
+    try:
+        value = _adapter(declaration.type).validate_python(value)
+    except ValidationError:
+        pass
+    else:
+        items = value if isinstance(value, tuple) else (value,)
+        if all(declaration.within_limits(item) for item in items if isinstance(item, int | float)):
+            return value
+    raise given.error(f"{key} must be {expectation(declaration)}, not {given.shown()}")
+
+
+def expectation(declaration: Declaration) -> str:
+    """What a declaration accepts, in words."""
+    limits = " and ".join(f"{relation} {limit:g}" for relation, limit in declaration.limits.items())
+    return _in_words(declaration.type, limits.replace("at least", "of at least", 1) if limits[:2] == "at" else limits)
+
+
+def _in_words(kind: Any, limits: str) -> str:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return ", or ".join(_in_words(argument, limits) for argument in arguments)
+    if origin is Literal:
+        return " or ".join(str(argument) for argument in arguments)
+    if origin is tuple:
+        count = "" if ... in arguments else f" of {len(arguments)}"
+        return f"a list{count}, each {_in_words(arguments[0], limits)}"
+    words = _WORDS.get(kind, str(kind))
+    return f"{words} {limits}" if limits and kind in (int, float) else words
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(strict=True, allow_inf_nan=False))

@@ -1,0 +1,151 @@
+"""Views: random transforms of a whole batch, with a separate draw for every sample."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from fedbench.data import image_ops as ops
+
+
+@dataclass(frozen=True)
+class Dice:
+    """The randomness of a view. Draws are made on the CPU, so every device sees the same ones."""
+
+    generator: torch.Generator
+    augment: bool = True
+    mirror: bool = True
+
+    def uniform(self, count: int, low: float = 0, high: float = 1) -> Tensor:
+        return low + (high - low) * torch.rand(count, generator=self.generator)
+
+    def integers(self, count: int, below: int) -> Tensor:
+        return torch.randint(below, (count,), generator=self.generator)
+
+    def chance(self, count: int, probability: float) -> Tensor:
+        return self.uniform(count) < probability
+
+    def flips(self, count: int) -> Tensor:
+        return self.chance(count, 0.5 if self.mirror else 0)
+
+
+# Takes and returns (N, C, H, W) in [0, 1], and leaves its input unchanged.
+View = Callable[[Tensor, Dice], Tensor]
+
+
+def plain(images: Tensor, dice: Dice) -> Tensor:
+    return images
+
+
+def weak(images: Tensor, dice: Dice) -> Tensor:
+    """A shift by up to an eighth of the image, with reflected borders, and a flip. `augment: false` turns it off."""
+    if not dice.augment:
+        return images
+    count, channels, height, width = images.shape
+    rows, columns = _shifted(count, height, dice), _shifted(count, width, dice)
+    columns = torch.where(dice.flips(count)[:, None], columns.flip(1), columns)
+    pixels = (rows[:, :, None] * width + columns[:, None, :]).to(images.device, non_blocking=True)
+    return images.flatten(2).gather(2, pixels.view(count, 1, -1).expand(-1, channels, -1)).view_as(images)
+
+
+def _shifted(count: int, size: int, dice: Dice) -> Tensor:
+    """(count, size): where each position reads from."""
+    reach = size // 8
+    source = torch.arange(size) + dice.integers(count, 2 * reach + 1)[:, None] - reach
+    return (size - 1) - ((size - 1) - source.abs()).abs()
+
+
+def _apply_to(chosen: Tensor, images: Tensor, operation: Callable[..., Tensor], *amounts: Tensor) -> None:
+    """Transforms the samples where `chosen` (N,) is true, in place."""
+    if chosen.any():
+        index = chosen.nonzero().squeeze(1).to(images.device, non_blocking=True)
+        changed = operation(images.index_select(0, index), *(amount[chosen] for amount in amounts))
+        images.index_copy_(0, index, changed)
+
+
+def _skew(row: int, column: int, scale: float, images: Tensor, level: Tensor) -> Tensor:
+    """A shear or a translation: one entry of the identity warp changes."""
+    matrix = torch.eye(2, 3).repeat(len(level), 1, 1)
+    matrix[:, row, column] = scale * level
+    return ops.warp(images, matrix)
+
+
+def _rotate(images: Tensor, level: Tensor) -> Tensor:
+    angle, aspect = math.radians(30) * level, images.shape[3] / images.shape[2]
+    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
+    return ops.warp(images, torch.stack([cos, -sin / aspect, zero, sin * aspect, cos, zero], 1).view(-1, 2, 3))
+
+
+# Each takes a level (N,) from -1 to 1. The ranges are those of torchvision's RandAugment.
+_RANDAUGMENT: tuple[Callable[[Tensor, Tensor], Tensor], ...] = (
+    lambda images, level: images,
+    partial(_skew, 0, 1, 0.3),
+    partial(_skew, 1, 0, 0.3),
+    partial(_skew, 0, 2, 2 * 150 / 331),
+    partial(_skew, 1, 2, 2 * 150 / 331),
+    _rotate,
+    lambda images, level: ops.brightness(images, 1 + 0.9 * level),
+    lambda images, level: ops.saturation(images, 1 + 0.9 * level),
+    lambda images, level: ops.contrast(images, 1 + 0.9 * level),
+    lambda images, level: ops.sharpness(images, 1 + 0.9 * level),
+    lambda images, level: ops.posterize(images, 8 - (4 * level.abs()).round()),
+    lambda images, level: ops.solarize(images, 1 - level.abs()),
+    lambda images, level: ops.autocontrast(images),
+    lambda images, level: ops.equalize(images),
+)
+
+
+@dataclass(frozen=True)
+class RandAugment:
+    """Cubuk et al., 2020: after the view `first`, each sample gets its own `operations` out of 14."""
+
+    operations: int = 2
+    magnitude: float = 9  # out of 30
+    first: View = weak
+
+    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
+        images = self.first(images, dice).clone()
+        for _ in range(self.operations):
+            picks = dice.integers(len(images), len(_RANDAUGMENT))
+            level = torch.where(dice.chance(len(images), 0.5), 1, -1) * self.magnitude / 30
+            for number, operation in enumerate(_RANDAUGMENT):
+                _apply_to(picks == number, images, operation, level)
+        return images
+
+
+@dataclass(frozen=True)
+class Contrastive:
+    """SimCLR's view (Chen et al., 2020): a resized crop, a flip, colour jitter and grey."""
+
+    min_area: float = 0.08
+    jitter: tuple[float, float, float, float] = (0.4, 0.4, 0.4, 0.1)  # brightness, contrast, saturation, hue
+    jitter_chance: float = 0.8
+    grey_chance: float = 0.2
+
+    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
+        count = len(images)
+        images = ops.warp(images, self._crops(count, dice), padding="border")
+        amounts = [dice.uniform(count, -reach, reach) for reach in self.jitter]
+        _apply_to(dice.chance(count, self.jitter_chance), images, _jitter, *amounts)
+        _apply_to(dice.chance(count, self.grey_chance), images, lambda chosen: ops.grey(chosen).expand_as(chosen))
+        return images
+
+    def _crops(self, count: int, dice: Dice) -> Tensor:
+        area = dice.uniform(count, self.min_area, 1)
+        # The aspect ratio is log-uniform within 3:4 to 4:3, narrowed so that the crop fits.
+        log_aspect = dice.uniform(count, -1, 1) * (-area.log()).clamp_max(math.log(4 / 3))
+        width, height = (area * log_aspect.exp()).sqrt(), (area / log_aspect.exp()).sqrt()
+        matrix = torch.zeros(count, 2, 3)
+        matrix[:, 0, 0] = torch.where(dice.flips(count), -width, width)
+        matrix[:, 1, 1] = height
+        matrix[:, 0, 2] = dice.uniform(count, -1, 1) * (1 - width)
+        matrix[:, 1, 2] = dice.uniform(count, -1, 1) * (1 - height)
+        return matrix
+
+
+def _jitter(images: Tensor, brightness: Tensor, contrast: Tensor, saturation: Tensor, hue: Tensor) -> Tensor:
+    images = ops.contrast(ops.brightness(images, 1 + brightness), 1 + contrast)
+    return ops.hue(ops.saturation(images, 1 + saturation), hue)

@@ -1,0 +1,128 @@
+"""Resolves, downloads, verifies and imports datasets. A reference is a dataset's name or an absolute path."""
+
+import os
+import socket
+from functools import lru_cache
+from http.client import HTTPException
+from pathlib import Path
+
+from filelock import FileLock
+
+from fedbench import registry
+from fedbench.data.arrays import Dataset, read_npz, write_npz
+from fedbench.data.source import Description, NamedSource
+from fedbench.errors import InputError, unknown
+
+DOWNLOAD_TIMEOUT_SECONDS = 10
+
+
+def is_dataset(text: str) -> bool:
+    """Whether this names a dataset, or a file of a format that holds one."""
+    return text.lower() in registry.named_sources() or any(each.accepts(Path(text)) for each in registry.file_sources())
+
+
+def resolve(text: str, folder: Path) -> str:
+    """The reference for a name, or for a path relative to `folder`."""
+    if text.lower() in registry.named_sources():
+        return text.lower()
+    path = (folder / os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+    if not is_dataset(str(path)):
+        raise InputError(unknown("dataset", text, registry.named_sources()))
+    if not path.exists():
+        raise InputError(f"the dataset {path} does not exist")
+    return str(path)
+
+
+def describe(reference: str) -> Description:
+    """Needs no files for a named dataset."""
+    if reference in registry.named_sources():
+        return registry.named_sources()[reference].description
+    dataset = _load_file(Path(reference))
+    # Nothing says that a user's images survive a flip, and text or X-rays do not.
+    return Description(
+        dataset.fingerprint, len(dataset.train), len(dataset.test), dataset.classes, dataset.shape, mirror=False
+    )
+
+
+def needs_download(reference: str, root: Path) -> bool:
+    source = registry.named_sources().get(reference)
+    return source is not None and not _imported(reference, root).exists() and not source.is_present(root)
+
+
+def load(reference: str, root: Path) -> Dataset:
+    """The dataset in canonical order. A named one is downloaded if `root` lacks it, and is always verified."""
+    if reference in registry.named_sources():
+        return _load_named(reference, root)
+    return _load_file(Path(reference))
+
+
+def import_npz(name: str, file: Path, root: Path) -> Path:
+    """Stores a verified copy of a named dataset from an .npz file, and returns where."""
+    source = registry.named_sources().get(name.lower())
+    if source is None:
+        problem = unknown("dataset", name, registry.named_sources())
+        raise InputError(f"{problem} Data of your own needs no import: give its path as `dataset`.")
+    dataset = read_npz(file).canonical()
+    _verify(dataset, source, str(file), "Data of your own needs no import: give its path as `dataset`.")
+    write_npz(dataset, _imported(source.name, root))
+    return _imported(source.name, root)
+
+
+def _imported(name: str, root: Path) -> Path:
+    return root / "imported" / f"{name}.npz"
+
+
+def _load_file(path: Path) -> Dataset:
+    status = path.stat()
+    return _read_file(path, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=2)
+def _read_file(path: Path, *version: int) -> Dataset:
+    return next(source for source in registry.file_sources() if source.accepts(path)).read(path).canonical()
+
+
+@lru_cache(maxsize=2)  # A cell needs its dataset and perhaps a public one.
+def _load_named(name: str, root: Path) -> Dataset:
+    source = registry.named_sources()[name]
+    remedy = f"Delete it to download it again, or run `fedbench data import {name} FILE.npz`."
+    if _imported(name, root).exists():
+        dataset = read_npz(_imported(name, root))
+    elif source.is_present(root):
+        try:
+            dataset = source.read(root, download=False)
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InputError(f"The copy of {name} in {root} is damaged or incomplete. {remedy}") from error
+    else:
+        dataset = _download(source, root)
+    dataset = dataset.canonical()
+    _verify(dataset, source, f"The copy in {root}", remedy)
+    return dataset
+
+
+def _download(source: NamedSource, root: Path) -> Dataset:
+    # torchvision's downloads have neither a timeout nor a lock.
+    previous_timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(DOWNLOAD_TIMEOUT_SECONDS)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / f".{source.name}.lock"):
+            return source.read(root, download=True)
+    except (OSError, RuntimeError, HTTPException) as error:
+        raise InputError(
+            f"{source.name} is not in {root}, and its download failed ({' '.join(str(error).split())}). "
+            f"Without a network, run `fedbench data import {source.name} FILE.npz`, "
+            "or point --data-dir at a folder in torchvision's layout."
+        ) from error
+    finally:
+        socket.setdefaulttimeout(previous_timeout)
+
+
+def _verify(dataset: Dataset, source: NamedSource, subject: str, remedy: str) -> None:
+    expected = source.description
+    if dataset.fingerprint != expected.fingerprint:
+        raise InputError(
+            f"{subject} is not {source.name}: it has {len(dataset.train):,} + {len(dataset.test):,} images with "
+            f"fingerprint {dataset.fingerprint}, not {expected.train_size:,} + {expected.test_size:,} with "
+            f"{expected.fingerprint}. {remedy}"
+        )

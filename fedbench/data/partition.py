@@ -1,0 +1,88 @@
+"""Splits labels over clients with Dirichlet class skew, and takes stratified subsets."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedbench.data.arrays import Indices
+
+Floats = NDArray[np.float64]
+
+# Outside this range the draw no longer changes, one-hot below and uniform above, but float64 runs out of digits.
+_ALPHA_RANGE = (1e-6, 1e12)
+_SCALING_STEPS = 100
+
+
+def balanced(labels: Indices, clients: int, alpha: float, rng: np.random.Generator) -> list[Indices]:
+    """Class skew with client sizes that differ by at most one."""
+    class_sizes = np.unique(labels, return_counts=True)[1]
+    log_shares = _log_dirichlet(alpha, clients, len(class_sizes), rng)
+    for _ in range(_SCALING_STEPS):  # Towards equal rows, keeping each column at its class's size.
+        log_shares = _normalize(_normalize(log_shares + np.log(class_sizes), axis=1), axis=0)
+    counts = _round_columns(np.exp(log_shares), class_sizes)
+    # Scaling alone fails at a small alpha, where a class sits on a single client.
+    _level(counts, -(-len(labels) // clients))
+    _level(counts, len(labels) // clients)
+    return _deal(labels, counts, rng)
+
+
+def per_class(labels: Indices, clients: int, alpha: float, min_size: int, rng: np.random.Generator) -> list[Indices]:
+    """Each class is split on its own, so sizes vary. The fullest clients top up those below `min_size`."""
+    class_sizes = np.unique(labels, return_counts=True)[1]
+    counts = _round_columns(np.exp(_log_dirichlet(alpha, clients, len(class_sizes), rng)), class_sizes)
+    _level(counts, min_size)
+    return _deal(labels, counts, rng)
+
+
+def stratified_split(labels: Indices, size: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """`size` positions that keep the class shares of `labels`, and the other positions, both shuffled."""
+    class_sizes = np.unique(labels, return_counts=True)[1]
+    taken = largest_remainder(class_sizes / len(labels), size)
+    chosen, rest = _deal(labels, np.stack([taken, class_sizes - taken]), rng)
+    return chosen, rest
+
+
+def largest_remainder(shares: Floats, total: int) -> Indices:
+    """Whole numbers in proportion to `shares` that sum to `total`."""
+    exact = shares / shares.sum() * total
+    counts: Indices = np.floor(exact).astype(np.int64)
+    counts[np.argsort(counts - exact, kind="stable")[: total - counts.sum()]] += 1
+    return counts
+
+
+def _log_dirichlet(alpha: float, clients: int, classes: int, rng: np.random.Generator) -> Floats:
+    """(clients, classes), each column the log of one draw. Gamma(a) = Gamma(a + 1) * U^(1/a) never underflows."""
+    alpha = float(np.clip(alpha, *_ALPHA_RANGE))
+    shape = (clients, classes)
+    return _normalize(np.log(rng.gamma(alpha + 1, size=shape)) - rng.exponential(size=shape) / alpha, axis=0)
+
+
+def _normalize(log_values: Floats, axis: int) -> Floats:
+    normalized: Floats = log_values - np.logaddexp.reduce(log_values, axis=axis, keepdims=True)
+    return normalized
+
+
+def _round_columns(shares: Floats, class_sizes: Indices) -> Indices:
+    return np.stack([largest_remainder(column, size) for column, size in zip(shares.T, class_sizes, strict=True)], 1)
+
+
+def _level(counts: Indices, size: int) -> None:
+    """Moves a class at a time from the fullest client to the emptiest, until none is above or none below `size`."""
+    sizes = counts.sum(axis=1)
+    while sizes.min() < size < sizes.max():
+        giver, taker = sizes.argmax(), sizes.argmin()
+        # Among the giver's classes, the one that the taker holds most of, so that the move adds little variety.
+        label = np.lexsort((counts[giver], counts[taker], counts[giver] > 0))[-1]
+        moved = min(counts[giver, label], sizes[giver] - size, size - sizes[taker])
+        counts[[giver, taker], label] += [-moved, moved]
+        sizes[[giver, taker]] += [-moved, moved]
+
+
+def _deal(labels: Indices, counts: Indices, rng: np.random.Generator) -> list[Indices]:
+    """Positions for each row of `counts`. They are shuffled, since canonical order would give the labels away."""
+    order = rng.permutation(len(labels))
+    owner = np.empty(len(labels), np.int64)
+    owner[np.argsort(labels[order], kind="stable")] = np.repeat(
+        np.tile(np.arange(len(counts)), counts.shape[1]), counts.T.ravel()
+    )
+    shards = np.split(order[np.argsort(owner, kind="stable")], np.cumsum(counts.sum(axis=1))[:-1])
+    return [rng.permutation(shard) for shard in shards]

@@ -1,0 +1,114 @@
+"""Who holds which images. It depends on the seed and the data settings, never on the method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedbench.data import partition
+from fedbench.data.arrays import Dataset, Indices, Split
+from fedbench.data.source import Description
+from fedbench.settings import Settings
+from fedbench.streams import stream
+
+
+@dataclass(frozen=True)
+class Shard:
+    data: Split  # shuffled
+    labeled: int  # The first so many show their labels, so smaller shares nest in larger ones.
+
+
+@dataclass(frozen=True)
+class Scenario:
+    classes: int
+    shards: list[Shard]
+    scored: Split  # the validation images if there are any, else the test images
+    public: NDArray[np.uint8] | None
+
+
+@dataclass(frozen=True)
+class Sizes:
+    train: int
+    validation: int
+    held_out: int  # as public data
+
+    @property
+    def pool(self) -> int:
+        return self.train - self.validation - self.held_out
+
+
+def sizes(settings: Settings, available: int) -> Sizes:
+    train = settings.train_size or available
+    validation = round(settings.validation * train)
+    held_out = round(settings.public * (train - validation)) if isinstance(settings.public, float) else 0
+    return Sizes(train, validation, held_out)
+
+
+def impossibility(settings: Settings, data: Description, public: Description | None) -> tuple[str, str] | None:
+    """The key whose value the data cannot meet, and why."""
+    size = sizes(settings, data.train_size)
+    smallest = settings.min_client_size if settings.partition == "per_class" else 1
+    public_images = public.train_size if public else size.held_out
+    if size.train > data.train_size:
+        return "train_size", f"train_size is {size.train:,}, but the dataset has {data.train_size:,} training images"
+    if (settings.test_size or 0) > data.test_size:
+        return "test_size", f"test_size is {settings.test_size:,}, but the dataset has {data.test_size:,} test images"
+    if settings.validation and not size.validation:
+        return "validation", f"a validation share of {settings.validation:g} of {size.train:,} images is empty"
+    if settings.clients * smallest > size.pool:
+        need = f"{settings.clients:,} clients of at least {smallest:,} need {settings.clients * smallest:,} images"
+        return "clients", f"{need}, but the pool has {size.pool:,}"
+    if not round(settings.labeled * size.pool / settings.clients):
+        mean = size.pool // settings.clients
+        return "labeled", f"a labeled share of {settings.labeled:g} leaves a client of {mean:,} images with no label"
+    if public and public.fingerprint == data.fingerprint:
+        return "public", "the public dataset is the clients' own; give a share such as 0.2 to hold images out"
+    if isinstance(settings.public, float) and size.held_out < 2:
+        return "public", f"a public share of {settings.public:g} holds out fewer than 2 images"
+    if public_images and (settings.public_size or 0) > public_images:
+        return "public_size", f"public_size is {settings.public_size:,}, but there are {public_images:,} public images"
+    return None
+
+
+def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Dataset | None = None) -> Scenario:
+    labels = dataset.train.labels
+    size = sizes(settings, len(labels))
+
+    def take(pool: Indices, count: int, purpose: str) -> tuple[Indices, Indices]:
+        chosen, rest = partition.stratified_split(labels[pool], count, stream(seed, purpose))
+        return pool[chosen], pool[rest]
+
+    pool, _ = take(np.arange(len(labels)), size.train, "train subset")
+    validation, pool = take(pool, size.validation, "validation")
+    held_out, pool = take(pool, size.held_out, "held out")
+
+    rng = stream(seed, "partition")
+    if settings.partition == "balanced":
+        positions = partition.balanced(labels[pool], settings.clients, settings.alpha, rng)
+    else:
+        positions = partition.per_class(labels[pool], settings.clients, settings.alpha, settings.min_client_size, rng)
+    shards = [Shard(dataset.train[pool[own]], round(settings.labeled * len(own))) for own in positions]
+
+    scored = dataset.train[validation] if size.validation else fixed_subset(dataset.test, settings.test_size)
+    public = None
+    if public_dataset or size.held_out:
+        images = public_dataset.train.images if public_dataset else dataset.train.images[held_out]
+        public = images[stream(seed, "public").permutation(len(images))[: settings.public_size]]
+    return Scenario(dataset.classes, shards, scored, public)
+
+
+def participants(settings: Settings, seed: int, round_number: int) -> list[int]:
+    """The clients of one round, drawn uniformly without replacement."""
+    order = stream(seed, "schedule", round_number=round_number).permutation(settings.clients)
+    return sorted(order[: participant_count(settings)].tolist())
+
+
+def participant_count(settings: Settings) -> int:
+    return max(1, round(settings.participation * settings.clients))
+
+
+def fixed_subset(split: Split, size: int | None) -> Split:
+    """A stratified subset that is the same for every seed."""
+    if size is None or size >= len(split):
+        return split
+    return split[partition.stratified_split(split.labels, size, stream(0, "fixed subset"))[0]]

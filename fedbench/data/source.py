@@ -1,0 +1,47 @@
+"""The two kinds of data source that a plug-in can define."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from fedbench.data.arrays import Dataset, Shape
+
+
+@dataclass(frozen=True)
+class Description:
+    """What planning needs to know of a dataset."""
+
+    fingerprint: str  # of the contents in canonical order
+    train_size: int
+    test_size: int
+    classes: int
+    shape: Shape
+    mirror: bool  # whether a left-right flip keeps an image's class
+
+
+class NamedSource(ABC):
+    """A public dataset. Every copy is verified against the fingerprint in its description."""
+
+    name: ClassVar[str]
+    description: ClassVar[Description]
+
+    @abstractmethod
+    def is_present(self, root: Path) -> bool:
+        """Whether `read` needs no download."""
+
+    @abstractmethod
+    def read(self, root: Path, download: bool) -> Dataset:
+        """The dataset, in any order. Raises OSError, RuntimeError or ValueError where the files are not right."""
+
+
+class FileSource(ABC):
+    """A format for a user's own data."""
+
+    form: ClassVar[str]  # how `fedbench list` names it
+
+    @abstractmethod
+    def accepts(self, path: Path) -> bool: ...
+
+    @abstractmethod
+    def read(self, path: Path) -> Dataset: ...

@@ -1,0 +1,125 @@
+"""What a client holds, and the one batcher that every method shares."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from fedbench.data.augment import Dice, View, weak
+from fedbench.settings import Settings
+from fedbench.streams import torch_seed
+
+UNLABELED = -1
+
+# Views are computed for many steps at once, on about this many pixel values: few calls, and still in the cache.
+_CHUNK_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Samples:
+    images: Tensor  # (N, C, H, W) bytes
+    targets: Tensor  # (N, ...): labels, UNLABELED, or whatever else a loss needs for each image
+
+    @classmethod
+    def without_labels(cls, images: Tensor) -> "Samples":
+        return cls(images, torch.full((len(images),), UNLABELED, device=images.device))
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, index: Tensor | slice) -> "Samples":
+        return Samples(self.images[index], self.targets[index])
+
+    def __add__(self, other: "Samples") -> "Samples":
+        return Samples(torch.cat([self.images, other.images]), torch.cat([self.targets, other.targets]))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a batch is drawn from, and which views of each image it holds."""
+
+    samples: Samples
+    views: tuple[View, ...] = (weak,)
+    batch_size: int | None = None  # None is the suite's
+
+
+@dataclass(frozen=True)
+class Batch:
+    views: tuple[Tensor, ...]  # each (B, C, H, W) in [0, 1]
+    y: Tensor  # the samples' targets
+    unlabeled: "Batch | None" = None  # from a second draw, if there is one and it has any samples
+
+    @property
+    def x(self) -> Tensor:
+        return self.views[0]
+
+
+def as_float(images: Tensor) -> Tensor:
+    return images.to(torch.get_default_dtype()).div_(255)
+
+
+def batch_indices(count: int, batch_size: int, steps: int, generator: torch.Generator) -> Tensor:
+    """(steps, B) positions, reshuffled for each pass. A pass fills its last batch from its own start."""
+    size = max(2, min(batch_size, count))  # BatchNorm needs two samples, so a lone one is drawn twice.
+    steps_in_pass = math.ceil(count / size)
+    wrapped = torch.arange(steps_in_pass * size) % count
+    passes = [torch.randperm(count, generator=generator)[wrapped] for _ in range(math.ceil(steps / steps_in_pass))]
+    return torch.cat(passes).view(-1, size)[:steps]
+
+
+@dataclass
+class Batcher:
+    settings: Settings
+    seed: int
+    mirror: bool
+    on_client_step: Callable[[], None] = lambda: None
+    round_number: int = 0
+
+    def generator(self, purpose: str, owner: int) -> torch.Generator:
+        return torch.Generator().manual_seed(torch_seed(self.seed, purpose, owner, self.round_number))
+
+    def batches(self, draw: Draw, steps: int, owner: int, purpose: str) -> Iterator[Batch]:
+        samples = draw.samples
+        if not samples or not steps:
+            return
+        batch_size = draw.batch_size or self.settings.batch_size
+        indices = batch_indices(len(samples), batch_size, steps, self.generator(f"order of {purpose}", owner))
+        dice = Dice(self.generator(f"views of {purpose}", owner), self.settings.augment, self.mirror)
+        size = indices.shape[1]
+        for chunk in indices.to(samples.images.device).split(
+            max(1, _CHUNK_VALUES // size // samples.images[0].numel())
+        ):
+            images = as_float(samples.images.index_select(0, chunk.flatten()))
+            views = [view(images, dice).split(size) for view in draw.views]
+            for targets, *step_views in zip(samples.targets[chunk], *views, strict=True):
+                yield Batch(tuple(step_views), targets)
+
+
+class Client:
+    """All that a method may know of a client: its labeled pairs and its unlabeled images."""
+
+    def __init__(self, index: int, images: Tensor, labels: Tensor, batcher: Batcher) -> None:
+        self.index = index
+        self.images = images  # the labeled ones first
+        self.labeled = Samples(images[: len(labels)], labels)
+        self.unlabeled = Samples.without_labels(images[len(labels) :])
+        self._batcher = batcher
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @property
+    def steps(self) -> int:
+        """Steps in a round. They follow the whole shard, whichever part of it a method draws from."""
+        settings = self._batcher.settings
+        return settings.local_epochs * math.ceil(len(self) / settings.batch_size)
+
+    def batches(self, draw: Draw, unlabeled: Draw | None = None, steps: int | None = None) -> Iterator[Batch]:
+        """This round's batches, cycling through each draw as needed. An empty first draw gives none."""
+        steps = self.steps if steps is None else steps
+        second = self._batcher.batches(unlabeled, steps, self.index, "unlabeled") if unlabeled else iter(())
+        for batch in self._batcher.batches(draw, steps, self.index, "samples"):
+            yield replace(batch, unlabeled=next(second, None))
+            self._batcher.on_client_step()

@@ -1,0 +1,42 @@
+"""Counts what passes between the clients and the server."""
+
+from typing import Literal, TypeVar
+
+from torch import Tensor, nn
+
+Payload = TypeVar("Payload", bound=Tensor | nn.Module)
+
+
+def size_in_bytes(payload: Tensor | nn.Module) -> int:
+    if isinstance(payload, Tensor):
+        return payload.nbytes
+    stored = sum(tensor.nbytes for tensor in payload.state_dict().values())
+    return int(stored + sum(getattr(module, "omitted_bytes", 0) for module in payload.modules()))
+
+
+class Channel:
+    """Hands its payload on. If a gradient later flows back through a sent tensor, that is counted too."""
+
+    def __init__(self) -> None:
+        self.bytes = {"up": 0, "down": 0}
+
+    def up(self, payload: Payload) -> Payload:
+        """From one client to the server."""
+        return self._send(payload, "up", "down", 1)
+
+    def down(self, payload: Payload, receivers: int = 1) -> Payload:
+        """From the server to so many clients."""
+        return self._send(payload, "down", "up", receivers)
+
+    def _send(self, payload: Payload, way: Literal["up", "down"], back: Literal["up", "down"], copies: int) -> Payload:
+        size = copies * size_in_bytes(payload)
+        self.bytes[way] += size
+        if not (isinstance(payload, Tensor) and payload.requires_grad):
+            return payload
+
+        def count_gradient(gradient: Tensor) -> None:
+            self.bytes[back] += size
+
+        received = payload.view_as(payload)  # A node of its own, so that the sender's other uses are not counted.
+        received.register_hook(count_gradient)
+        return received  # type: ignore[return-value]

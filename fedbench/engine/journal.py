@@ -1,0 +1,75 @@
+"""Collects one round's metrics on the device, and reads them back when the round ends."""
+
+from collections import defaultdict
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from fedbench.engine.batches import UNLABELED
+from fedbench.errors import Diverged
+
+# BatchNorm can keep the loss of a wrecked model finite. No healthy loss comes near this.
+DIVERGED_LOSS = 1e8
+
+Owner = int | str  # a client's index, or the name of a learner on the server
+
+
+class _Mean:
+    def __init__(self) -> None:
+        self.total: Tensor | float = 0.0
+        self.count = 0
+
+    def add(self, value: Tensor | float) -> None:
+        self.total = self.total + (value.detach() if isinstance(value, Tensor) else value)
+        self.count += 1
+
+    def __float__(self) -> float:
+        return float(self.total) / self.count
+
+
+class Journal:
+    """It holds the hidden labels, to score pseudo-labels, and hands no score to a method."""
+
+    def __init__(self, hidden_labels: list[Tensor]) -> None:
+        self._hidden_labels = hidden_labels
+        self.open()
+
+    def open(self) -> None:
+        self._losses: dict[Owner, _Mean] = defaultdict(_Mean)
+        self._values: dict[str, _Mean] = defaultdict(_Mean)
+        self._pseudo_labels: dict[int, Tensor] = {}
+
+    def log_loss(self, owner: Owner, loss: Tensor) -> None:
+        self._losses[owner].add(loss)
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        self._values[name].add(value)
+
+    def log_pseudo_labels(self, client: int, labels: Tensor) -> None:
+        self._pseudo_labels[client] = labels.clone()
+
+    def losses(self) -> dict[Owner, float]:
+        """The mean loss of everyone who trained. Raises Diverged for the first that blew up."""
+        losses = {owner: float(mean) for owner, mean in self._losses.items()}
+        for owner, loss in losses.items():
+            if not abs(loss) < DIVERGED_LOSS:
+                name = f"client {owner}" if isinstance(owner, int) else owner
+                raise Diverged(f"the loss of {name} is {loss:.3g}")
+        return losses
+
+    def metrics(self) -> dict[str, float]:
+        losses = self.losses()
+        metrics = {f"{owner}_loss": loss for owner, loss in losses.items() if isinstance(owner, str)}
+        if client_losses := [loss for owner, loss in losses.items() if isinstance(owner, int)]:
+            metrics |= {"loss": fmean(client_losses), "active_clients": len(client_losses)}
+        return metrics | {name: float(mean) for name, mean in self._values.items()} | self._pseudo_label_scores()
+
+    def _pseudo_label_scores(self) -> dict[str, float]:
+        if not any(len(labels) for labels in self._pseudo_labels.values()):
+            return {}
+        given = torch.cat(list(self._pseudo_labels.values())).cpu()
+        truth = torch.cat([self._hidden_labels[client] for client in self._pseudo_labels])
+        assigned, right = int((given != UNLABELED).sum()), int((given == truth).sum())
+        scores = {"pseudo_labeled": 100 * assigned / len(given)}
+        return scores | ({"pseudo_label_precision": 100 * right / assigned} if assigned else {})

@@ -1,0 +1,148 @@
+"""The interface that every method implements."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from fedbench.engine import learner as learning
+from fedbench.engine.batches import Batch, Client, Draw
+from fedbench.engine.federation import Federation
+from fedbench.engine.journal import Owner
+from fedbench.engine.learner import Batches, ClientLearners, Learner, Loss, Model, Optimizer, Phase, Recipe
+from fedbench.models import BACKBONES, Backbone, Classifier
+from fedbench.streams import SERVER, torch_seed
+
+
+class Method(ABC):
+    """A federated algorithm: `setup` builds its models, `round` trains them, and `predictor` hands one over.
+
+    Every attribute that a method sets is checkpointed. Models and learners must be made in `setup`. Tensors,
+    numbers, text, and lists and dicts of them may come and go at any time.
+    """
+
+    name: ClassVar[str]
+    uses_public: ClassVar[bool] = False
+    cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
+
+    @dataclass(frozen=True)
+    class Options:
+        """What a suite can set for this method. Declare each field with `option`."""
+
+    def __init__(self, federation: Federation, options: Options) -> None:
+        self._federation = federation
+        self.options = options
+        self.settings = federation.settings
+        self.clients = federation.clients
+        self.channel = federation.channel
+        self.classes = federation.classes
+        self.shape = federation.shape
+
+    # What a method defines.
+
+    @abstractmethod
+    def setup(self) -> None:
+        """Builds models and learners, and trains nothing: it runs again when a cell resumes."""
+
+    def preparation(self) -> Sequence[Callable[[], None]]:
+        """Stages that run before round 1, such as epochs of pre-training. A checkpoint follows each."""
+        return ()
+
+    @abstractmethod
+    def round(self, clients: Sequence[Client]) -> None:
+        """One communication round with the clients that take part."""
+
+    @abstractmethod
+    def predictor(self, client: Client) -> nn.Module:
+        """The model that maps this client's images to class scores. Return the same object for a shared model."""
+
+    # What the harness offers.
+
+    @property
+    def round_number(self) -> int:
+        """From 1."""
+        return self._federation.batcher.round_number
+
+    @property
+    def public(self) -> Tensor:
+        """The server's unlabeled byte images, shuffled. A method that reads them must set `uses_public`."""
+        if not self.uses_public or self._federation.public is None:
+            raise RuntimeError(f"{self.name} reads public data, so it must set `uses_public = True`")
+        return self._federation.public
+
+    @property
+    def optimizer(self) -> Optimizer:
+        """The suite's optimizer, which learners use unless they are given another."""
+        settings = self.settings
+        return Optimizer(settings.optimizer, settings.lr, settings.weight_decay, settings.momentum)
+
+    def new_backbone(self) -> Backbone:
+        """The suite's model, with the initial weights that every method gets for this seed."""
+        return self._initialized("backbone", lambda: BACKBONES[self.settings.model](self.shape))
+
+    def new_classifier(self) -> Classifier:
+        backbone = self.new_backbone()
+        return self._initialized("classifier", lambda: Classifier(backbone, self.classes))
+
+    def train_copies(
+        self, model: Model, clients: Sequence[Client], batches: Batches, *phases: Loss[Model] | Phase[Model]
+    ) -> Iterator[tuple[Client, Model]]:
+        """Yields each client with its trained copy of `model`. A copy is valid until the next is asked for."""
+        recipe = self._recipe(phases, None)
+        return learning.train_copies(model, recipe, clients, batches, self._federation.journal)
+
+    def client_learners(
+        self, model: Model, *phases: Loss[Model] | Phase[Model], optimizer: Optimizer | None = None
+    ) -> ClientLearners[Model]:
+        """A lasting copy of `model` for every client."""
+        recipe = self._recipe(phases, optimizer)
+        return ClientLearners([self._learner(copy.deepcopy(model), recipe, client.index) for client in self.clients])
+
+    def server_learner(
+        self,
+        name: str,
+        model: Model,
+        *phases: Loss[Model] | Phase[Model],
+        optimizer: Optimizer | None = None,
+        train_mode: bool = True,
+    ) -> Learner[Model]:
+        """Trains `model` itself. Its loss is logged as `<name>_loss`."""
+        return self._learner(model, self._recipe(phases, optimizer, train_mode), name)
+
+    def server_batches(self, draw: Draw, epochs: int = 1) -> Iterator[Batch]:
+        steps = epochs * math.ceil(len(draw.samples) / (draw.batch_size or self.settings.batch_size))
+        return self._federation.batcher.batches(draw, steps, SERVER, "samples")
+
+    def normal(self, shape: Sequence[int], purpose: str, client: Client | None = None) -> Tensor:
+        """Standard normal noise from the stream of (seed, purpose, client, round)."""
+        generator = self._federation.batcher.generator(purpose, SERVER if client is None else client.index)
+        return torch.randn(tuple(shape), generator=generator).to(self._federation.device)
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Records a metric. The round's figure is the mean of its values."""
+        self._federation.journal.log(name, value)
+
+    def log_pseudo_labels(self, client: Client, labels: Tensor) -> None:
+        """Has the harness score a label, or UNLABELED, for each of the client's unlabeled images."""
+        self._federation.journal.log_pseudo_labels(client.index, labels)
+
+    def _initialized(self, purpose: str, build: Callable[[], Model]) -> Model:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(torch_seed(self._federation.seed, purpose))
+            return build().to(self._federation.device)
+
+    def _recipe(
+        self, phases: Sequence[Loss[Model] | Phase[Model]], optimizer: Optimizer | None, train_mode: bool = True
+    ) -> Recipe[Model]:
+        whole = [phase if isinstance(phase, Phase) else Phase(phase) for phase in phases]
+        return Recipe(whole, optimizer or self.optimizer, train_mode)
+
+    def _learner(self, model: Model, recipe: Recipe[Model], owner: Owner) -> Learner[Model]:
+        learner: Learner[Any] = Learner(model.to(self._federation.device), recipe, owner, self._federation.journal)
+        self._federation.learners.append(learner)
+        return learner

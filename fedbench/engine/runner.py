@@ -1,0 +1,179 @@
+"""Runs one cell from its data to its record, continuing from a checkpoint if there is one."""
+
+import math
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fedbench import registry
+from fedbench.cell import ENGINE_VERSION, Cell
+from fedbench.data import catalog, scenario
+from fedbench.data.arrays import Dataset
+from fedbench.data.source import Description
+from fedbench.engine import checkpoint, environment
+from fedbench.engine.evaluate import evaluate, weights_hash
+from fedbench.engine.federation import Federation
+from fedbench.engine.state import MethodState
+from fedbench.errors import Diverged, InputError
+from fedbench.results.store import FORMAT, CellFolder, Metrics
+
+CURVE_IMAGES = 1000
+
+# Called with the share of the cell that is done, and whether new metrics were just stored.
+Report = Callable[[float, bool], None]
+
+
+def run_cell(cell: Cell, folder: CellFolder, data_dir: Path, device: str, report: Report = lambda *_: None) -> None:
+    """Leaves a result in `folder`: done, diverged or failed. It waits while another process runs the same cell."""
+    with folder.lock():
+        if folder.is_finished():
+            return
+        folder.start(cell.describe())
+        try:
+            run = CellRun(cell, load_scenario(cell, data_dir), torch.device(device), report)
+            result = run.complete(folder)
+        except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.
+            folder.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
+        else:
+            folder.finish(result)
+
+
+def load_scenario(cell: Cell, data_dir: Path) -> scenario.Scenario:
+    def load(reference: str, planned: Description) -> Dataset:
+        dataset = catalog.load(reference, data_dir)
+        if dataset.fingerprint != planned.fingerprint:
+            raise InputError(f"{reference} has changed since this command started")
+        return dataset
+
+    public = load(str(cell.settings.public), cell.public_data) if cell.public_data else None
+    return scenario.build(cell.settings, cell.seed, load(cell.settings.dataset, cell.data), public)
+
+
+@dataclass
+class History:
+    preparation: list[Metrics] = field(default_factory=list)
+    rounds: list[Metrics] = field(default_factory=list)
+    seconds: float = 0
+    train_seconds: float = 0
+
+
+class CellRun:
+    """A method in its scenario, advanced a stage at a time. A stage is a step of preparation or a round."""
+
+    def __init__(
+        self, cell: Cell, data: scenario.Scenario, device: torch.device, report: Report = lambda *_: None
+    ) -> None:
+        self._clock = time.perf_counter()
+        self._cell, self._data, self._device, self._report = cell, data, device, report
+        self._steps_taken, self._steps_expected = 0, 1
+        torch.set_num_threads(cell.settings.threads)
+        self.federation = Federation(cell.settings, cell.seed, data, cell.data, device, self._on_step)
+        self._state = MethodState(registry.method(cell.method), self.federation, cell.options)
+        self.method = self._state.method
+        self._preparation = self.method.preparation()
+        self._curve_data = scenario.fixed_subset(data.scored, CURVE_IMAGES)
+        self.history = History()
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.history.rounds) == self._cell.settings.rounds
+
+    def complete(self, folder: CellFolder) -> dict[str, Any]:
+        """Runs the stages that remain, and returns the result."""
+        if saved := checkpoint.load(folder.checkpoint):
+            self._restore(saved)
+        try:
+            while not self.is_complete:
+                self.advance()
+                if not self.is_complete:
+                    checkpoint.save(self._capture(), folder.checkpoint)
+                    folder.write_metrics(self.history.preparation, self.history.rounds)
+                    self._report(self._share_done(), True)
+            outcome = {"status": "done", **self._finish(folder)}
+        except Diverged as error:
+            number = self.federation.batcher.round_number
+            stage = f"round {number}" if number > 0 else f"preparation stage {-number}"
+            outcome = {"status": "diverged", "error": f"in {stage}, {error}"}
+        folder.write_metrics(self.history.preparation, self.history.rounds)
+        return outcome | self._costs() | {"environment": environment.describe(self._device), "engine": ENGINE_VERSION}
+
+    def advance(self) -> None:
+        history, settings = self.history, self._cell.settings
+        if len(history.preparation) < len(self._preparation):
+            number = len(history.preparation) + 1
+            history.preparation.append({"stage": number} | self._train(-number, self._preparation[number - 1]))
+            return
+        number = len(history.rounds) + 1
+        clients = [self.method.clients[index] for index in scenario.participants(settings, self._cell.seed, number)]
+        self._steps_expected = sum(client.steps for client in clients)
+        metrics = {"round": number, "active_clients": 0} | self._train(number, partial(self.method.round, clients))
+        if number % settings.eval_every == 0 or number == settings.rounds:
+            scores = evaluate(self.predictors(), self._data, self._curve_data, self._device)
+            metrics |= {f"curve_{name}": score for name, score in scores.items()}
+        history.rounds.append(metrics | self._costs())
+
+    def predictors(self) -> list[torch.nn.Module]:
+        return [self.method.predictor(client) for client in self.method.clients]
+
+    def _train(self, round_number: int, work: Callable[[], None]) -> Metrics:
+        started = time.perf_counter()
+        self.federation.begin(round_number)
+        work()
+        metrics = self.federation.end()
+        self.history.train_seconds += time.perf_counter() - started
+        self._steps_taken = 0
+        return {name: value for name, value in metrics.items() if math.isfinite(value)}
+
+    def _finish(self, folder: CellFolder) -> dict[str, Any]:
+        predictors = self.predictors()
+        scores = evaluate(predictors, self._data, self._data.scored, self._device)
+        distinct = list(dict.fromkeys(predictors))
+        weights = [{name: tensor.cpu() for name, tensor in model.state_dict().items()} for model in distinct]
+        owners = [distinct.index(model) for model in predictors]
+        checkpoint.save({"format": FORMAT, "models": weights, "model_of_client": owners}, folder.weights)
+        return scores | {
+            "scored_on": "validation" if self._cell.settings.validation else "test",
+            "scored_images": len(self._data.scored),
+            "weights_hash": weights_hash(distinct),
+        }
+
+    def _costs(self) -> Metrics:
+        """Totals since the cell began, over all its restarts."""
+        now = time.perf_counter()
+        self.history.seconds += now - self._clock
+        self._clock = now
+        sent = {f"bytes_{way}": count for way, count in self.federation.channel.bytes.items()}
+        return {
+            **sent,
+            "seconds": round(self.history.seconds, 3),
+            "train_seconds": round(self.history.train_seconds, 3),
+        }
+
+    def _capture(self) -> dict[str, Any]:
+        self._costs()
+        return {
+            "method": self._state.capture(),
+            "history": asdict(self.history),
+            "bytes": self.federation.channel.bytes,
+        }
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        self._state.restore(saved["method"])
+        self.history = History(**saved["history"])
+        self.federation.channel.bytes = saved["bytes"]
+        self._report(self._share_done(), False)
+
+    def _on_step(self) -> None:
+        self._steps_taken += 1
+        self._report(self._share_done(), False)
+
+    def _share_done(self) -> float:
+        stages = len(self.history.preparation) + len(self.history.rounds)
+        within = min(1, self._steps_taken / self._steps_expected)
+        return (stages + within) / (len(self._preparation) + self._cell.settings.rounds)

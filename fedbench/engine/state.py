@@ -1,0 +1,70 @@
+"""Captures and restores a method's attributes, so that no method has save code."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from fedbench.engine.federation import Federation
+from fedbench.engine.learner import ClientLearners, Learner
+from fedbench.engine.method import Method
+
+_STATEFUL = (nn.Module, Learner, ClientLearners)
+_LOADS_IN_PLACE = "__state_dict__"
+
+
+class MethodState:
+    """Builds a method, sets it up on the device, and tracks all the attributes that are the method's own."""
+
+    def __init__(self, method_class: type[Method], federation: Federation, options: dict[str, Any]) -> None:
+        self._device = federation.device
+        self.method = method_class(federation, method_class.Options(**options))
+        self._given = set(vars(self.method))
+        federation.begin(0)
+        self.method.setup()
+        self._built = {id(found): found for found in _stateful(self._own())}
+        for found in self._built.values():
+            if isinstance(found, nn.Module):
+                found.to(self._device)
+
+    def capture(self) -> dict[str, Any]:
+        return {name: self._capture(value, f"self.{name}") for name, value in self._own().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name in self._own().keys() - state.keys():
+            delattr(self.method, name)
+        for name, saved in state.items():
+            setattr(self.method, name, self._restore(saved))
+
+    def _own(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self.method).items() if name not in self._given}
+
+    def _capture(self, value: Any, path: str) -> Any:
+        if isinstance(value, _STATEFUL):
+            if id(value) not in self._built:
+                raise TypeError(f"{path} cannot be checkpointed: make models and learners in `setup`")
+            return {_LOADS_IN_PLACE: list(self._built).index(id(value)), "state": value.state_dict()}
+        if type(value) is dict:
+            return {self._capture(key, path): self._capture(item, f"{path}[{key!r}]") for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(self._capture(item, f"{path}[{index}]") for index, item in enumerate(value))
+        if isinstance(value, Tensor) or type(value) in (bool, int, float, str, type(None)):
+            return value
+        raise TypeError(f"{path} cannot be checkpointed: it is a {type(value).__name__}, not a tensor or a plain value")
+
+    def _restore(self, saved: Any) -> Any:
+        if isinstance(saved, dict) and _LOADS_IN_PLACE in saved:
+            built = list(self._built.values())[saved[_LOADS_IN_PLACE]]
+            built.load_state_dict(saved["state"])
+            return built
+        if isinstance(saved, dict):
+            return {key: self._restore(item) for key, item in saved.items()}
+        if isinstance(saved, list | tuple):
+            return type(saved)(self._restore(item) for item in saved)
+        return saved.to(self._device) if isinstance(saved, Tensor) else saved
+
+
+def _stateful(value: Any) -> list[Any]:
+    """The models and learners within `value`, in a fixed order."""
+    if isinstance(value, dict | list | tuple):
+        return [found for item in (value.values() if isinstance(value, dict) else value) for found in _stateful(item)]
+    return [value] if isinstance(value, _STATEFUL) else []

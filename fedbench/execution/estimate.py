@@ -1,0 +1,89 @@
+"""How long cells will take on this hardware."""
+
+import math
+import time
+from functools import cache
+
+import torch
+from torch.nn import functional as F
+
+from fedbench import registry
+from fedbench.cell import Cell
+from fedbench.data import scenario
+from fedbench.data.arrays import Shape
+from fedbench.engine.learner import Optimizer
+from fedbench.models import BACKBONES, Classifier
+
+_WARM_UP_STEPS, _TIMED_STEPS = 2, 5
+_FIXED_SECONDS = 1.0  # for the data, the models and the last evaluation
+
+
+def cell_seconds(cell: Cell, device: str) -> float:
+    """The cell's steps, times a timed step of its model, times its method's declared cost."""
+    settings = cell.settings
+    shard = math.ceil(scenario.sizes(settings, cell.data.train_size).pool / settings.clients)
+    steps = settings.rounds * scenario.participant_count(settings) * settings.local_epochs
+    steps *= math.ceil(shard / settings.batch_size)
+    batch_size = max(2, min(shard, settings.batch_size))
+    step = _step_seconds(settings.model, cell.data.shape, batch_size, settings.threads, device)
+    return _FIXED_SECONDS + steps * step * registry.method(cell.method).cost
+
+
+@cache
+def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, device: str) -> float:
+    timed_size = min(batch_size, 128)  # Past this, time grows in proportion.
+    model = Classifier(BACKBONES[backbone](shape), classes=2).to(device)
+    optimizer = Optimizer("adam", lr=1e-3).build(list(model.parameters()))
+    images, labels = torch.rand(timed_size, *shape, device=device), torch.arange(timed_size, device=device) % 2
+    previous_threads = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    times = []
+    for _ in range(_WARM_UP_STEPS + _TIMED_STEPS):
+        started = time.perf_counter()
+        loss = F.cross_entropy(model(images), labels)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        loss.item()  # Waits for the device.
+        times.append(time.perf_counter() - started)
+    torch.set_num_threads(previous_threads)
+    return min(times[_WARM_UP_STEPS:]) * batch_size / timed_size
+
+
+class Forecast:
+    """The time left: the estimates, corrected by how fast the cells have really gone."""
+
+    _PRIOR_SECONDS = 20  # The estimates count as much as so many seconds of observation.
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._estimates: dict[str, float] = {}
+        self._left: dict[str, float] = {}
+        self._last_seen: dict[str, float] = {}
+        self._estimated = self._observed = float(self._PRIOR_SECONDS)
+
+    def add(self, cell_id: str, seconds: float) -> None:
+        self._estimates[cell_id] = self._left[cell_id] = seconds
+
+    def advance(self, cell_id: str, share_done: float, now: float) -> None:
+        left = self._estimates[cell_id] * (1 - share_done)
+        if cell_id in self._last_seen and share_done < 1:  # The first update may be a resume, the last a failure.
+            self._estimated += self._left[cell_id] - left
+            self._observed += now - self._last_seen[cell_id]
+        self._left[cell_id], self._last_seen[cell_id] = left, now
+
+    @property
+    def share_done(self) -> float:
+        return 1 - sum(self._left.values()) / sum(self._estimates.values())
+
+    @property
+    def seconds_left(self) -> float:
+        left = self._left.values()
+        return max(sum(left) / self._workers, max(left, default=0)) * self._observed / self._estimated
+
+
+def in_words(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"

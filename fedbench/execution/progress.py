@@ -1,0 +1,66 @@
+"""Shows progress: bars on a terminal, and plain lines when the output is piped."""
+
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
+from fedbench.execution.estimate import Forecast, in_words
+from fedbench.results.store import Record
+
+SECONDS_BETWEEN_LINES = 60
+
+
+class Display:
+    def __init__(self, console: Console, forecast: Forecast, total: int) -> None:
+        self._console, self._forecast, self._total = console, forecast, total
+        self._ended = 0
+        self._last_line = time.monotonic()
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[note]}"),
+            console=console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._overall = self._bars.add_task("All cells", total=1, note="")
+        self._running: dict[str, TaskID] = {}
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._console.is_terminal:
+            self._bars.stop()
+
+    def advance(self, label: str, share_done: float) -> None:
+        if label not in self._running:
+            self._running[label] = self._bars.add_task(label, total=1, note="")
+        self._bars.update(self._running[label], completed=share_done)
+        note = f"{self._ended}/{self._total}, {self._time_left()}"
+        self._bars.update(self._overall, completed=self._forecast.share_done, note=note)
+        if not self._console.is_terminal and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
+            self._line(f"{self._forecast.share_done:.1%} of the work is done, {self._time_left()}")
+
+    def end(self, label: str, record: Record) -> None:
+        if label in self._running:
+            self._bars.remove_task(self._running.pop(label))
+        self._ended += 1
+        result = record.result
+        if record.status == "done":
+            outcome = f"{result['accuracy']:.2f}% in {in_words(result['seconds'])}"
+        else:
+            outcome = f"{record.status}: {result.get('error')}"
+        self._line(f"{label}: {outcome}" + (f"; {self._time_left()}" if self._ended < self._total else ""))
+
+    def _time_left(self) -> str:
+        return f"about {in_words(self._forecast.seconds_left)} left"
+
+    def _line(self, text: str) -> None:
+        self._last_line = time.monotonic()
+        self._console.print(f"[{self._ended}/{self._total}] {text}", soft_wrap=True)

@@ -1,0 +1,64 @@
+"""A worker process: it reads pickled jobs from standard input and writes pickled updates to standard output."""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from typing import BinaryIO
+
+from fedbench.execution.messages import Job, Update
+
+SECONDS_BETWEEN_UPDATES = 0.25
+
+
+class Outbox:
+    def __init__(self, pipe: BinaryIO) -> None:
+        self._pipe = pipe
+        self._last_sent = 0.0
+
+    def report(self, share_done: float, new_metrics: bool) -> None:
+        if new_metrics or time.monotonic() - self._last_sent > SECONDS_BETWEEN_UPDATES:
+            self.send(Update(share_done, new_metrics))
+
+    def send(self, update: Update) -> None:
+        self._last_sent = time.monotonic()
+        try:
+            self._pipe.write(pickle.dumps(update))
+            self._pipe.flush()
+        except OSError:  # The coordinator is gone, and that is no failure of the cell.
+            os._exit(0)
+
+
+def _listen(jobs: queue.SimpleQueue[bytes]) -> None:
+    """Ends the process as soon as the coordinator closes the pipe, as it also does by dying."""
+    try:
+        while True:
+            jobs.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
+    outbox = Outbox(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # What a method prints must not mix with the updates.
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+
+    import torch  # Only now, so that the thread above already watches the coordinator.
+
+    from fedbench.engine.runner import run_cell
+
+    torch.set_flush_denormal(True)  # Weight decay drives unused weights to denormals, which are very slow.
+    torch.backends.cudnn.allow_tf32 = False  # cuDNN's default would lower the precision unrecorded.
+    while True:
+        job: Job = pickle.loads(jobs.get())
+        run_cell(job.cell, job.folder, job.data_dir, job.device, outbox.report)
+        outbox.send(Update(1, new_metrics=True, ended=True))
+
+
+if __name__ == "__main__":
+    main()

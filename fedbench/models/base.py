@@ -1,0 +1,28 @@
+"""What all models share."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Backbone(nn.Module):
+    """Maps images to features (N, width)."""
+
+    width: int
+
+
+class Classifier(nn.Module):
+    """A backbone and a linear head."""
+
+    def __init__(self, backbone: Backbone, classes: int) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.head = nn.Linear(backbone.width, classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.backbone(images))
+        return logits
+
+
+def standardize(images: Tensor) -> Tensor:
+    """Centres pixels with constants: a dataset's own statistics would be knowledge that no client has."""
+    return ((images - 0.5) * 4).contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,35 @@
+"""A small network for laptops."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from fedbench.data.arrays import Shape
+from fedbench.models.base import Backbone, standardize
+
+MAX_MAP_SIZE = 4
+
+
+class Cnn(Backbone):
+    """Three 3x3 convolutions of 32, 64 and 128 channels, each with stride 2, BatchNorm and ReLU."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        channels, *size = shape
+        self.layers = nn.Sequential()
+        for inputs, outputs in pairwise((channels, 32, 64, 128)):
+            stride = 2 if max(size) > 2 else 1  # Tiny images keep a 2x2 map.
+            size = [math.ceil(side / stride) for side in size]
+            self.layers.append(nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False))
+            self.layers.extend([nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)])
+        height, width = (min(side, MAX_MAP_SIZE) for side in size)
+        if max(size) > MAX_MAP_SIZE:
+            self.layers.append(nn.AdaptiveAvgPool2d((height, width)))
+        self.width = 128 * height * width
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps: Tensor = self.layers(standardize(images))
+        return maps.permute(0, 2, 3, 1).flatten(1)  # In memory order, so nothing is copied.

@@ -1,0 +1,61 @@
+"""torchvision's ResNet-18, without the kernel taps that small images never reach."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fedbench.data.arrays import Shape
+from fedbench.models.base import Backbone, standardize
+
+
+class FoldedConv(nn.Module):
+    """A convolution whose output is one pixel, as a linear layer over the taps that do not lie on padding."""
+
+    def __init__(self, conv: nn.Conv2d, height: int, width: int) -> None:
+        super().__init__()
+        top, left = (int(padding) for padding in conv.padding)
+        live = conv.weight.detach()[:, :, top : top + height, left : left + width]
+        self.weight = nn.Parameter(live.clone(memory_format=torch.contiguous_format))
+        # The channel adds this, so that traffic compares with the papers'.
+        self.omitted_bytes = conv.weight.nbytes - self.weight.nbytes
+
+    def forward(self, maps: Tensor) -> Tensor:
+        height, width = self.weight.shape[2:]
+        return F.linear(maps[:, :, :height, :width].flatten(1), self.weight.flatten(1))[:, :, None, None]
+
+
+def fold(network: nn.Module, example: Tensor) -> None:
+    """Replaces each convolution that gives one pixel for inputs like `example`. The function stays the same."""
+    convs = {module: name for name, module in network.named_modules() if isinstance(module, nn.Conv2d)}
+    folded: dict[str, FoldedConv] = {}
+
+    def observe(conv: nn.Conv2d, inputs: tuple[Tensor], output: Tensor) -> None:
+        if output.shape[2:] == (1, 1):
+            folded[convs[conv]] = FoldedConv(conv, *inputs[0].shape[2:])
+
+    hooks = [conv.register_forward_hook(observe) for conv in convs]
+    with torch.no_grad():
+        network.eval()(example)
+    network.train()
+    for hook in hooks:
+        hook.remove()
+    for name, replacement in folded.items():
+        network.set_submodule(name, replacement)
+
+
+class ResNet18(Backbone):
+    """At 32x32, layer4 works on 1x1 maps, and folding leaves 4.2M of the 11.2M weights. Grey images are repeated."""
+
+    width = 512
+
+    def __init__(self, shape: Shape) -> None:
+        from torchvision.models import resnet18  # Importing torchvision takes seconds.
+
+        super().__init__()
+        self.network = resnet18().to(memory_format=torch.channels_last)
+        self.network.fc = nn.Identity()
+        fold(self.network, torch.zeros(1, 3, *shape[1:]))
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.network(standardize(images.expand(-1, 3, -1, -1)))
+        return features

@@ -1,0 +1,75 @@
+"""Declares a setting or a method's option: its default, meaning, limits and search range."""
+
+import operator
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, TypeVar, get_type_hints
+
+T = TypeVar("T")
+
+_COMPARISONS = {"above": operator.gt, "at least": operator.ge, "below": operator.lt, "at most": operator.le}
+
+
+@dataclass(frozen=True)
+class Uniform:
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class LogUniform:
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: tuple[Any, ...]
+
+
+Search = Uniform | LogUniform | Choice
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One field of an options dataclass."""
+
+    type: Any
+    default: Any
+    meaning: str
+    limits: dict[str, float]
+    search: Search | None
+
+    def within_limits(self, number: float) -> bool:
+        return all(_COMPARISONS[relation](number, limit) for relation, limit in self.limits.items())
+
+
+def option(
+    default: T,
+    meaning: str,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    below: float | None = None,
+    at_most: float | None = None,
+    search: Search | None = None,
+) -> T:
+    """A dataclass field that a suite can set. A value outside the limits is refused before training."""
+    bounds = zip(_COMPARISONS, (above, at_least, below, at_most), strict=True)
+    limits = {relation: limit for relation, limit in bounds if limit is not None}
+    return field(default=default, metadata={"meaning": meaning, "limits": limits, "search": search})
+
+
+@cache
+def declarations(options: type) -> dict[str, Declaration]:
+    types = get_type_hints(options)
+    return {
+        item.name: Declaration(
+            types[item.name],
+            item.default,
+            item.metadata.get("meaning", ""),
+            item.metadata.get("limits", {}),
+            item.metadata.get("search"),
+        )
+        for item in fields(options)
+    }

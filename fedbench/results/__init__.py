@@ -1,0 +1,1 @@
+"""Result records, and the views that are derived from them."""

@@ -1,0 +1,170 @@
+"""What a leaderboard says, before it is rendered for the terminal, Markdown or LaTeX."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from fedbench import registry
+from fedbench.config.plan import Plan
+from fedbench.config.suite import PAPER
+from fedbench.results.table import Entry, Summary, Table
+
+_SCALES = {
+    PAPER: "the suite as written",
+    "quick": "a small model and a short run, so these figures cannot confirm or refute a paper's",
+    "smoke": "it only proves that every cell runs, and its figures mean nothing",
+}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. `bold` holds (row, column) positions in `body`."""
+
+    title: str
+    caption: str
+    header: list[str]
+    body: list[list[str]]
+    bold: frozenset[tuple[int, int]] = frozenset()
+    is_headline: bool = False  # whether `run` prints it
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    scale: str
+    grids: list[Grid]  # The first is the accuracy.
+    remarks: list[str]
+    command: str
+
+
+def compose(table: Table) -> Page:
+    plan = table.plan
+    scale = plan.selection.scale
+    changes = f" Changed by --set: {', '.join(plan.selection.assignments)}." if plan.selection.assignments else ""
+    grids = [replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _reported(table))]
+    grids += [_local(table), _pseudo_labels(table), _cost(table)]
+    return Page(
+        title=plan.suite.title,
+        scale=f"Scale: {scale}{f' ({_SCALES[scale]})' if scale in _SCALES else ''}.{changes}",
+        grids=[grid for grid in grids if grid.body],
+        remarks=[remark for remark in (*_problems(table), plan.suite.notes, _provenance(table)) if remark],
+        command=command(plan),
+    )
+
+
+def command(plan: Plan) -> str:
+    """What makes this table. It holds no path of this machine."""
+    suite, selection = plan.suite, plan.selection
+    is_built_in = suite.path.resolve() in [path.resolve() for path in registry.suites().values()]
+    words = ["fedbench", "run", suite.name if is_built_in else suite.path.name]
+    words += ["--scale", selection.scale] if selection.scale != PAPER else []
+    for flag, values in (
+        ("--set", selection.assignments),
+        ("--rows", selection.rows),
+        ("--columns", selection.columns),
+    ):
+        words += [word for value in values for word in (flag, value)]
+    return shlex.join(words)
+
+
+def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str]) -> Grid:
+    """Leaves out the rows that have nothing to show."""
+    body = [[_row_name(table, row), *(text(row, column) for column in table.columns)] for row in table.rows]
+    return Grid(title, caption, ["Method", *table.columns], [line for line in body if any(line[1:])])
+
+
+def _row_name(table: Table, row: str) -> str:
+    declared = table.plan.suite.rows[row]
+    marks = [declared.role, "public data" if registry.method(declared.method).uses_public else None]
+    return f"{row} ({', '.join(filter(None, marks))})" if any(marks) else row
+
+
+def _accuracy(table: Table) -> Grid:
+    scored_on = sorted({"validation" if entry.cell.settings.validation else "test" for entry in table.entries.values()})
+    caption = f"Top-1 in percent on the {' or '.join(scored_on)} images after the last round: mean ± sd over n seeds."
+    grid = _grid(table, "Accuracy", caption, lambda row, column: _with_seeds(table.entries[row, column], scored_on))
+    bold = {(table.rows.index(row), at) for at, column in enumerate(table.columns, 1) for row in table.leaders(column)}
+    caption += " Bold is the best mean among the rows that have no role and all their seeds." if bold else ""
+    return replace(grid, caption=caption, bold=frozenset(bold))
+
+
+def _with_seeds(entry: Entry, scored_on: list[str]) -> str:
+    statuses = Counter(entry.status(seed) for seed in entry.cells)
+    done = statuses.pop("done", 0)
+    details = [f"{count} {status}" for status, count in statuses.items()]
+    details += ["older code"] * entry.is_outdated
+    details += ["validation"] * (len(scored_on) > 1 and entry.cell.settings.validation > 0)
+    summary = entry.summary("accuracy")
+    return f"{_spread(summary)} ({', '.join([f'n={done}', *details])})" if summary else ", ".join(details)
+
+
+def _spread(summary: Summary | None) -> str:
+    if summary is None:
+        return ""
+    return f"{summary.mean:.2f}" + ("" if summary.deviation is None else f" ± {summary.deviation:.2f}")
+
+
+def _gain(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        if (gain := table.gain(row, column)) is None:
+            return ""
+        interval = " [{:+.2f}, {:+.2f}]".format(*gain.interval) if gain.interval else ""
+        return f"{gain.mean:+.2f}{interval} (n={len(gain.values)})"
+
+    caption = f"Points above {table.plan.suite.floor}, paired by seed, with the 95% interval from two seeds on."
+    return _grid(table, "Difference to the floor", caption, text)
+
+
+def _reported(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        figure = table.plan.suite.reported.get(row, {}).get(column)
+        return "" if figure is None else f"{figure:g}"
+
+    return _grid(table, "Reported", "The paper's own accuracies at its full scale. They were not measured here.", text)
+
+
+def _local(table: Table) -> Grid:
+    caption = "Each client's accuracy on each class, weighted by its own class mix. Skew makes this task easier."
+    return _grid(
+        table, "Local accuracy", caption, lambda *place: _spread(table.entries[place].summary("local_accuracy"))
+    )
+
+
+def _pseudo_labels(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        entry = table.entries[row, column]
+        share, precision = entry.summary("pseudo_labeled"), entry.summary("pseudo_label_precision")
+        return (f"{share.mean:.1f}% labeled" if share else "") + (f", {precision.mean:.1f}% right" if precision else "")
+
+    return _grid(table, "Pseudo-labels", "In the last round, out of the clients' unlabeled images.", text)
+
+
+def _cost(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        up, down, time = (table.entries[row, column].summary(name) for name in ("bytes_up", "bytes_down", "seconds"))
+        return f"{_size(up.mean)} / {_size(down.mean)} / {time.mean:,.0f} s" if up and down and time else ""
+
+    return _grid(table, "Cost", "Bytes up / bytes down / time of one cell, as a mean over seeds.", text)
+
+
+def _size(count: float) -> str:
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count:.0f} B"
+
+
+def _problems(table: Table) -> list[str]:
+    return [
+        f"{row} / {column} / seed {seed} {record.status}: {record.result['error']}"
+        for (row, column), entry in table.entries.items()
+        for seed, record in entry.records.items()
+        if "error" in record.result
+    ]
+
+
+def _provenance(table: Table) -> str:
+    environments = [record.result["environment"] for record in table.records if "environment" in record.result]
+    machines = sorted({"{hardware} with torch {torch} and FedBench {fedbench}".format(**each) for each in environments})
+    return f"Measured on {'; '.join(machines)}." if machines else ""

@@ -1,0 +1,111 @@
+"""The files of each cell. They are the truth, and every view is derived from them."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock
+
+from fedbench.errors import InputError
+from fedbench.files import write_text
+
+FORMAT = 1
+FINISHED = ("done", "diverged")
+
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Record:
+    cell: dict[str, Any]  # id, key, code, inputs, names
+    preparation: list[Metrics]
+    rounds: list[Metrics]
+    result: dict[str, Any]  # empty until the cell ends
+
+    @property
+    def status(self) -> str:
+        return str(self.result.get("status", "pending"))
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The result, over the metrics of the last round."""
+        return (self.rounds[-1] if self.rounds else {}) | self.result
+
+
+class CellFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint = path / "checkpoint.pt"
+        self.weights = path / "weights.pt"
+        self.traceback = path / "traceback.txt"
+
+    def lock(self) -> BaseFileLock:
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / ".lock")
+
+    def is_finished(self) -> bool:
+        return self._read("result").get("status") in FINISHED
+
+    def record(self) -> Record | None:
+        cell, result = self._read("settings"), self._read("result")
+        metrics = self._read("metrics")  # Read last: whoever has written the result has written these.
+        return Record(cell, metrics.get("preparation", []), metrics.get("rounds", []), result) if cell else None
+
+    def start(self, cell: dict[str, Any]) -> None:
+        """Clears what a failed or killed attempt left, except its checkpoint. The caller holds the lock."""
+        for leftover in [self.path / "result.json", self.traceback, *self.path.glob(".*.partial")]:
+            leftover.unlink(missing_ok=True)
+        self._write("settings", cell)
+
+    def write_metrics(self, preparation: list[Metrics], rounds: list[Metrics]) -> None:
+        self._write("metrics", {"preparation": preparation, "rounds": rounds})
+
+    def finish(self, result: dict[str, Any]) -> None:
+        self._write("result", result | {"ended": _now()})
+        self.checkpoint.unlink(missing_ok=True)
+
+    def fail(self, error: str, traceback: str = "") -> None:
+        self._write("result", {"status": "failed", "error": error, "ended": _now()})
+        if traceback:
+            write_text(self.traceback, traceback)
+
+    def _write(self, name: str, content: dict[str, Any]) -> None:
+        write_text(self.path / f"{name}.json", json.dumps({"format": FORMAT} | content, indent=1) + "\n")
+
+    def _read(self, name: str) -> dict[str, Any]:
+        path = self.path / f"{name}.json"
+        try:
+            content: dict[str, Any] = json.loads(path.read_bytes())
+            version = content.pop("format")
+        except FileNotFoundError:
+            return {}
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is damaged. Delete {self.path} to run that cell again.") from error
+        if version != FORMAT:
+            raise InputError(f"{path} has format {version}, and this FedBench reads {FORMAT}. Upgrade FedBench.")
+        return content
+
+
+class Store:
+    """An output folder."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.mlflow_database = root / "mlflow.db"
+
+    def folder(self, cell_id: str) -> CellFolder:
+        return CellFolder(self.root / "cells" / cell_id)
+
+    def records(self, key: str) -> list[Record]:
+        """What each version of the code has stored for one experiment."""
+        found = (CellFolder(path).record() for path in sorted((self.root / "cells").glob(f"{key}-*")))
+        return [record for record in found if record]
+
+    def views(self, suite: str, scale: str) -> Path:
+        return self.root / suite / scale
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

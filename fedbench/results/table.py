@@ -1,0 +1,142 @@
+"""Matches a plan's cells with stored records, and summarizes them over seeds."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any
+
+from fedbench.cell import Cell
+from fedbench.config.plan import Plan
+from fedbench.results.store import FINISHED, Record, Store
+
+_LINE_FIGURES = (
+    "accuracy",
+    "local_accuracy",
+    "bytes_up",
+    "bytes_down",
+    "seconds",
+    "train_seconds",
+    "weights_hash",
+    "pseudo_labeled",
+    "pseudo_label_precision",
+    "scored_on",
+    "error",
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    values: list[float]
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.values)
+
+    @property
+    def deviation(self) -> float | None:
+        return stdev(self.values) if len(self.values) > 1 else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval of the mean."""
+        if self.deviation is None:
+            return None
+        from scipy.special import stdtrit  # Slow to import, and one seed never needs it.
+
+        reach = float(stdtrit(len(self.values) - 1, 0.975)) * self.deviation / math.sqrt(len(self.values))
+        return self.mean - reach, self.mean + reach
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row in one column. All its records come from one version of the code."""
+
+    cells: dict[int, Cell]  # by seed
+    records: dict[int, Record]
+
+    @property
+    def cell(self) -> Cell:
+        return next(iter(self.cells.values()))
+
+    @property
+    def is_outdated(self) -> bool:
+        return any(record.cell["code"] != self.cell.code for record in self.records.values())
+
+    def status(self, seed: int) -> str:
+        return self.records[seed].status if seed in self.records else "pending"
+
+    @property
+    def done(self) -> dict[int, Record]:
+        return {seed: record for seed, record in self.records.items() if record.status == "done"}
+
+    def values(self, name: str) -> dict[int, float]:
+        """A figure for each finished seed: from its result, or else from its last round."""
+        merged = {seed: record.figures for seed, record in self.done.items()}
+        return {seed: figures[name] for seed, figures in merged.items() if name in figures}
+
+    def summary(self, name: str) -> Summary | None:
+        values = list(self.values(name).values())
+        return Summary(values) if values else None
+
+
+class Table:
+    def __init__(self, plan: Plan, store: Store, accept_older_code: bool = False) -> None:
+        self.plan = plan
+        cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)
+        for slot in plan.slots:
+            cells[slot.row, slot.column][slot.cell.seed] = slot.cell
+        self.entries = {place: Entry(own, _records(own, store, accept_older_code)) for place, own in cells.items()}
+        self.rows = list(dict.fromkeys(row for row, _ in self.entries))
+        self.columns = list(dict.fromkeys(column for _, column in self.entries))
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for entry in self.entries.values() for record in entry.records.values()]
+
+    def gain(self, row: str, column: str) -> Summary | None:
+        """Accuracy minus the floor's, seed by seed."""
+        floor = self.plan.suite.floor
+        if floor is None or floor == row or floor not in self.rows:
+            return None
+        own, base = (self.entries[name, column].values("accuracy") for name in (row, floor))
+        differences = [own[seed] - base[seed] for seed in own if seed in base]
+        return Summary(differences) if differences else None
+
+    def leaders(self, column: str) -> list[str]:
+        """The ranked rows with the best mean. A row that lacks a seed cannot lead, and one row is no ranking."""
+        entries = {row: self.entries[row, column] for row in self.rows if self.plan.suite.rows[row].role is None}
+        means = {
+            row: fmean(entry.values("accuracy").values())
+            for row, entry in entries.items()
+            if len(entry.done) == len(entry.cells)
+        }
+        return [row for row, mean in means.items() if mean == max(means.values()) and len(means) > 1]
+
+    def lines(self) -> list[dict[str, Any]]:
+        """A line for each row, column and seed."""
+        lines = []
+        for (row, column), entry in self.entries.items():
+            for seed, cell in entry.cells.items():
+                record = entry.records.get(seed)
+                figures = record.figures if record and record.result else {}
+                line = {"row": row, "column": column, "method": cell.method, "seed": seed, "status": entry.status(seed)}
+                line |= {name: figures.get(name) for name in _LINE_FIGURES}
+                line |= {"scale": self.plan.selection.scale, "cell": record.cell["id"] if record else cell.id}
+                lines.append(line)
+        return lines
+
+
+def _records(cells: dict[int, Cell], store: Store, accept_older_code: bool) -> dict[int, Record]:
+    """Today's code's records. If it has finished nothing, and older code may stand in, the latest that has."""
+    current = {seed: record for seed, cell in cells.items() if (record := store.folder(cell.id).record())}
+    if not accept_older_code or any(record.status in FINISHED for record in current.values()):
+        return current
+    by_code: dict[str, dict[int, Record]] = defaultdict(dict)
+    for seed, cell in cells.items():
+        for record in store.records(cell.key):
+            # A key leaves defaults out, and older code may have had other defaults.
+            same_inputs = all(cell.inputs.get(name, value) == value for name, value in record.cell["inputs"].items())
+            if record.status in FINISHED and same_inputs:
+                by_code[record.cell["code"]][seed] = record
+    return max(by_code.values(), key=lambda found: max(r.result["ended"] for r in found.values()), default=current)

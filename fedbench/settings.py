@@ -1,0 +1,38 @@
+"""The suite keys that every method shares."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fedbench.options import option
+
+
+@dataclass(frozen=True)
+class Settings:
+    dataset: str = option("", "A dataset's name, or an .npz file relative to the suite.")
+    train_size: int | None = option(None, "Stratified subset of the training images.", at_least=1)
+    test_size: int | None = option(None, "Stratified subset of the test images.", at_least=1)
+    validation: float = option(0.0, "Share held out and scored in place of the test set.", at_least=0, below=1)
+    public: str | float | None = option(
+        None, "The server's unlabeled images: a dataset, or a share held out of the pool.", above=0, below=1
+    )
+    public_size: int | None = option(None, "Random subset of the public images.", at_least=2)
+
+    clients: int = option(10, "Number of clients.", at_least=1)
+    partition: Literal["balanced", "per_class"] = option("balanced", "Equal client sizes, or sizes that vary.")
+    alpha: float = option(1e5, "Dirichlet concentration: small is skewed, 1e5 is IID.", above=0)
+    min_client_size: int = option(10, "Smallest shard of a per_class partition.", at_least=1)
+    labeled: float = option(1.0, "Share of each client's shard that has labels.", above=0, at_most=1)
+    participation: float = option(1.0, "Share of the clients that take part in a round.", above=0, at_most=1)
+
+    model: str = option("cnn", "The backbone.")
+    rounds: int = option(10, "Communication rounds.", at_least=1)
+    local_epochs: int = option(1, "Epochs on a client in each round.", at_least=1)
+    batch_size: int = option(64, "Images in a client's batch.", at_least=2)
+    optimizer: Literal["adam", "sgd"] = option("adam", "The clients' optimizer.")
+    lr: float = option(1e-3, "Learning rate.", above=0)
+    momentum: float = option(0.0, "Momentum of sgd.", at_least=0, below=1)
+    weight_decay: float = option(0.0, "Coupled L2 penalty.", at_least=0)
+    augment: bool = option(True, "Random shift and, where the dataset allows it, flip.")
+
+    eval_every: int = option(1, "Rounds between points of the accuracy curve.", at_least=1)
+    threads: int = option(1, "CPU threads of one cell.", at_least=1, at_most=1024)

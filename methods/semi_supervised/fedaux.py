@@ -1,0 +1,152 @@
+"""Sattler et al., "FedAUX: Leveraging Unlabeled Auxiliary Data in Federated Learning", arXiv 2102.02514."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fedbench import (
+    Average,
+    Batch,
+    Client,
+    Contrastive,
+    Draw,
+    LogUniform,
+    Optimizer,
+    Samples,
+    infer,
+    kl_divergence,
+    nt_xent,
+    option,
+    plain,
+)
+
+from ..supervised.fedavg import FedAvg
+
+DISTILLATION_SHARE = 0.8  # of the public images; the rest are the negatives
+SIMCLR_TEMPERATURE = 0.5
+SIMCLR_OPTIMIZER = Optimizer("adam", lr=1e-3, weight_decay=1e-6)
+
+
+def fit_scoring_head(own: Tensor, negatives: Tensor, penalty: float) -> Tensor:
+    """The w that minimizes mean log(1 + exp(-t wᵀh)) + penalty / 2 ‖w‖², with t = 1 on `own` and -1 on `negatives`."""
+    signed = torch.cat([own, -negatives]).double()  # t h
+    w = signed.new_zeros(signed.shape[1])
+    # The privacy bound holds for the exact minimizer. With ‖h‖ <= 1 the curvature lies between penalty and
+    # penalty + 1/4, so Nesterov's method needs no line search and gains a factor e every √(condition number) steps.
+    smoothness = penalty + 0.25
+    root_condition = math.sqrt(smoothness / penalty)
+    ahead = w
+    for _ in range(math.ceil(30 * root_condition)):
+        gradient = penalty * ahead - torch.sigmoid(-signed @ ahead) @ signed / len(signed)
+        w, previous = ahead - gradient / smoothness, w
+        ahead = w + (root_condition - 1) / (root_condition + 1) * (w - previous)
+    return w.to(own.dtype)
+
+
+def privacy_noise(samples: int, penalty: float, epsilon: float, delta: float) -> float:
+    """The standard deviation of the Gaussian mechanism, for a head whose sensitivity is 2 / (penalty * samples)."""
+    return math.sqrt(8 * math.log(1.25 / delta)) / (epsilon * penalty * samples)
+
+
+class FedAux(FedAvg):
+    """FedAvg from a pre-trained encoder. The server distils each round's models, weighted by private scores."""
+
+    name = "fedaux"
+    uses_public = True
+    cost = 2.5
+
+    @dataclass(frozen=True)
+    class Options(FedAvg.Options):
+        pretrain_epochs: int = option(100, "Epochs of SimCLR on the public images.", at_least=0)
+        pretrain_batch_size: int = option(512, "Images in a batch of SimCLR.", at_least=2)
+        distill_epochs: int = option(1, "Epochs of distillation in each round.", at_least=0)
+        distill_batch_size: int = option(128, "Images in a batch of distillation.", at_least=2)
+        distill_lr: float = option(5e-5, "Adam's rate in distillation.", above=0, search=LogUniform(1e-5, 1e-3))
+        score_penalty: float = option(
+            0.01, "The scoring head's L2 penalty λ.", at_least=1e-5, search=LogUniform(1e-3, 1)
+        )
+        epsilon: float = option(0.1, "The ε of the scoring head's differential privacy.", above=0)
+        delta: float = option(1e-5, "The δ of the scoring head's differential privacy.", above=0, below=1)
+
+    options: Options
+
+    def setup(self) -> None:
+        super().setup()
+        encoder = self.global_model.backbone
+        projector = nn.Sequential(
+            nn.Linear(encoder.width, 512, bias=False), nn.BatchNorm1d(512), nn.ReLU(), nn.Linear(512, 128)
+        )
+        self.pretrainer = self.server_learner(
+            "pretraining", nn.Sequential(encoder, projector), self.contrastive_loss, optimizer=SIMCLR_OPTIMIZER
+        )
+        # In eval mode, so that the public images do not overwrite the clients' BatchNorm statistics.
+        self.student = self.server_learner(
+            "distillation",
+            self.global_model,
+            self.distillation_loss,
+            optimizer=Optimizer("adam", self.options.distill_lr),
+            train_mode=False,
+        )
+        self.distillation_size = int(DISTILLATION_SHARE * len(self.public))
+        self.scores: list[Tensor] = []  # for each client, its certainty on each distillation image
+
+    def preparation(self) -> Sequence[Callable[[], None]]:
+        return [self.pretrain_one_epoch] * self.options.pretrain_epochs + [self.compute_scores]
+
+    def pretrain_one_epoch(self) -> None:
+        draw = Draw(Samples.without_labels(self.public), (Contrastive(),) * 2, self.options.pretrain_batch_size)
+        self.pretrainer.fit(self.server_batches(draw))
+
+    def contrastive_loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        first, second = batch.views
+        return nt_xent(model(first), model(second), SIMCLR_TEMPERATURE)
+
+    def compute_scores(self) -> None:
+        options, encoder = self.options, self.global_model.backbone
+        features = infer(encoder, self.public)
+        to_distill, negatives = features[: self.distillation_size], features[self.distillation_size :]
+        self.channel.down(encoder, receivers=len(self.clients))
+        self.channel.down(self.public[self.distillation_size :], receivers=len(self.clients))
+        for client in self.clients:
+            own = infer(encoder, client.images)
+            longest = torch.cat([own, negatives]).norm(dim=1).max().clamp_min(1e-12)
+            w = fit_scoring_head(own / longest, negatives / longest, options.score_penalty)
+            deviation = privacy_noise(len(own) + len(negatives), options.score_penalty, options.epsilon, options.delta)
+            w += deviation * self.normal(w.shape, "privacy", client)
+            self.scores.append(torch.sigmoid(to_distill @ self.channel.up(w / longest)) + 1e-8)
+
+    def round(self, clients: Sequence[Client]) -> None:
+        images = self.public[: self.distillation_size]
+        average, ensemble = Average(), Ensemble()
+        for client, model in self.local_models(clients):
+            average.add(model)
+            if self.options.distill_epochs:
+                ensemble.add(infer(model, images), self.scores[client.index])
+        average.write_to(self.global_model)
+
+        if ensemble.members:
+            draw = Draw(Samples(images, ensemble.soft_labels()), (plain,), self.options.distill_batch_size)
+            self.student.reset_optimizer()
+            self.student.fit(self.server_batches(draw, self.options.distill_epochs))
+
+    def distillation_loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        return kl_divergence(batch.y, model(batch.x)).mean()
+
+
+class Ensemble:
+    """softmax(Σ s_i f_i / Σ s_i), summed one client at a time."""
+
+    def __init__(self) -> None:
+        self.members = 0
+        self.logits = self.scores = torch.tensor(0.0)
+
+    def add(self, logits: Tensor, scores: Tensor) -> None:
+        self.members += 1
+        self.logits = self.logits + scores[:, None] * logits
+        self.scores = self.scores + scores[:, None]
+
+    def soft_labels(self) -> Tensor:
+        return (self.logits / self.scores).softmax(1)

@@ -1,0 +1,110 @@
+"""Gupta, "Semi Supervised Federated Learning with pseudo-labeling", M.Tech thesis, IIIT Delhi, 2024, chapter 3."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fedbench import (
+    Average,
+    Batch,
+    Choice,
+    Client,
+    Decoder,
+    Draw,
+    LogUniform,
+    Method,
+    Samples,
+    evaluating,
+    masked_cross_entropy,
+    option,
+)
+
+
+class ClientModel(nn.Module):
+    """The encoder g_k, the surrogate decoder h_k, and a classifier that reads the latent."""
+
+    def __init__(self, encoder: nn.Module, decoder: nn.Module, classifier: nn.Module) -> None:
+        super().__init__()
+        self.encoder, self.decoder, self.classifier = encoder, decoder, classifier
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(self.encoder(images))
+        return logits
+
+
+class PureFSSL(Method):
+    """Autoencoders that close through the server, trained jointly with a classifier. Only latents travel."""
+
+    name = "pure_fssl"
+    cost = 3
+
+    @dataclass(frozen=True)
+    class Options(Method.Options):
+        share_weights: bool = option(False, "Also average the clients' models after each round.")
+        latent_size: int = option(128, "Length of the latent z.", at_least=1, search=Choice((32, 64, 128, 256)))
+        reconstruction_weight: float = option(
+            1.0, "The thesis's a, on the reconstruction error.", at_least=0, search=LogUniform(0.1, 100)
+        )
+        classification_weight: float = option(
+            1.0, "The thesis's b, on the cross-entropy.", at_least=0, search=LogUniform(0.1, 10)
+        )
+
+    options: Options
+
+    def setup(self) -> None:
+        latent_size = self.options.latent_size
+        optimizer = replace(self.optimizer, plateau=True)
+        # Every client starts from this model. With share_weights it goes on to hold their average.
+        self.global_model = ClientModel(
+            self.new_encoder(), Decoder(latent_size, self.shape), nn.Linear(latent_size, self.classes)
+        )
+        self.learners = self.client_learners(self.global_model, self.client_loss, optimizer=optimizer)
+        # The server's decoder h, then its surrogate encoder g.
+        autoencoder = nn.Sequential(Decoder(latent_size, self.shape), self.new_encoder())
+        self.server = self.server_learner("server", autoencoder, self.server_loss, optimizer=optimizer)
+
+    def new_encoder(self) -> nn.Module:
+        backbone = self.new_backbone()
+        return nn.Sequential(backbone, nn.Linear(backbone.width, self.options.latent_size))
+
+    def round(self, clients: Sequence[Client]) -> None:
+        if self.options.share_weights:
+            for client in clients:
+                self.learners[client].load(self.channel.down(self.global_model))
+
+        for latents in self.learners.lockstep(clients, self.batches):
+            z = torch.cat(latents)
+            self.server.step(Batch(views=(z,), y=z))
+
+        if self.options.share_weights:
+            average = Average()
+            for client in clients:
+                average.add(self.channel.up(self.learners[client].model), len(client))
+            average.write_to(self.global_model)
+
+    def batches(self, client: Client) -> Iterable[Batch]:
+        labels = torch.cat([client.labeled.targets, self.pseudo_labels(client)])
+        return client.batches(Draw(Samples(client.images, labels)))
+
+    def pseudo_labels(self, client: Client) -> Tensor:
+        """A label for each unlabeled image. Pure-FSSL leaves them all UNLABELED."""
+        return client.unlabeled.targets
+
+    def client_loss(self, model: ClientModel, batch: Batch) -> tuple[Tensor, Tensor]:
+        z = model.encoder(batch.x)
+        with evaluating(self.server.model):  # The reply to a latent must not depend on the rest of its batch.
+            returned = self.channel.down(self.server.model(self.channel.up(z)))
+        reconstruction = F.mse_loss(model.decoder(returned), batch.x)
+        classification = masked_cross_entropy(model.classifier(z), batch.y)
+        self.log("reconstruction_error", reconstruction)
+        a, b = self.options.reconstruction_weight, self.options.classification_weight
+        return a * reconstruction + b * classification, z
+
+    def server_loss(self, autoencoder: nn.Module, latents: Batch) -> Tensor:
+        return F.mse_loss(autoencoder(latents.x), latents.y)
+
+    def predictor(self, client: Client) -> nn.Module:
+        return self.global_model if self.options.share_weights else self.learners[client].model

@@ -1,0 +1,66 @@
+title: "Thesis Table 4.3: CIFAR-10, 10 clients, 20% labels"
+notes: >
+  The reported figures are from Table 4.3 of Gupta, "Semi Supervised Federated Learning with pseudo-labeling",
+  M.Tech thesis, IIIT Delhi, 2024. It gives neither the rounds nor the non-IID α: we use the 50 rounds of its other
+  tables, and α = 0.1. FedAvg has all the labels, as the caption gives 20% to the semi-supervised methods only.
+  Its SemiFed figures nearly equal those of SemiFed's own paper for another setting (52.63 and 46.46, with
+  1,000 labels and ResNet-50), so they may be quoted rather than rerun.
+
+base:
+  dataset: cifar10
+  clients: 10
+  labeled: 0.2
+  model: resnet18
+  rounds: 50
+  local_epochs: 2
+  batch_size: 8
+  optimizer: adam
+  lr: 1e-4
+  weight_decay: 0.01
+
+rows:
+  Pseudo-FSSL: {method: pseudo_fssl}
+  Pure-FSSL: {method: pure_fssl}
+  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true}
+  Pure-FSSL shared: {method: pure_fssl, share_weights: true}
+  SemiFed: {method: semifed}
+  FedAux: {method: fedaux, public: cifar100}
+  FedAvg: {method: fedavg, labeled: 1.0, role: ceiling}
+  Labels only: {method: fedavg, role: floor}
+  Local: {method: local, role: reference}
+
+columns:
+  IID: {alpha: 1e5}
+  Non-IID: {alpha: 0.1, confidence: [0.9, 0.85, 0.7]}  # SemiFed's own thresholds for skewed CIFAR-10
+
+seeds: [0, 1, 2]
+
+reported:
+  Pseudo-FSSL: {IID: 65.43, Non-IID: 47.57}
+  Pure-FSSL: {IID: 62.34, Non-IID: 43.28}
+  FedAvg: {IID: 50.28, Non-IID: 37.43}
+  SemiFed: {IID: 52.63, Non-IID: 46.56}
+  FedAux: {IID: 52.9, Non-IID: 48.78}
+
+scales:
+  quick:
+    model: cnn
+    train_size: 20000
+    rounds: 10
+    local_epochs: 1
+    batch_size: 64
+    lr: 1e-3
+    weight_decay: 1e-4
+    rows:
+      FedAux: {public_size: 10000, pretrain_epochs: 5, pretrain_batch_size: 256}
+  smoke:
+    model: cnn
+    train_size: 600
+    test_size: 200
+    rounds: 2
+    local_epochs: 1
+    batch_size: 30
+    lr: 1e-3
+    seeds: [0]
+    rows:
+      FedAux: {public_size: 200, pretrain_epochs: 1, pretrain_batch_size: 100}
