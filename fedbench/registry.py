@@ -34,6 +34,7 @@ def methods() -> dict[str, type[Method]]:
     for member in _subclasses(_METHODS, Method):  # type: ignore[type-abstract]
         if "name" in vars(member) and found.setdefault(member.name, member) is not member:
             raise TypeError(f"{found[member.name]} and {member} are both named '{member.name}'")
+        source(member)  # Read now, while the file is still the code that was imported.
     return dict(sorted(found.items()))
 
 

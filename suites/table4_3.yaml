@@ -50,7 +50,7 @@ scales:
     local_epochs: 1
     batch_size: 64
     lr: 1e-3
-    weight_decay: 1e-4
+    weight_decay: 1e-4  # The value that the thesis pairs with this rate, in its Table 4.2.
     rows:
       FedAux: {public_size: 10000, pretrain_epochs: 5, pretrain_batch_size: 256}
   smoke:

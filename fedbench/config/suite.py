@@ -63,17 +63,17 @@ class Suite:
 def load(reference: str | Path) -> Suite:
     """Reads a suite file, or the built-in suite of that name."""
     path = _find(Path(reference))
-    return _parse(document.read(path), path)
+    return from_document(document.read(path), path)
 
 
 def of_dataset(reference: str) -> Suite:
     """The smallest suite on a dataset, for looking at its partitions."""
     method = next(name for name, method in registry.methods().items() if not method.uses_public)
     content = {"base": {"dataset": reference}, "rows": {"any": {"method": method}}}
-    return _parse(document.parse(json.dumps(content), lambda line: reference), Path(Path(reference).name))
+    return from_document(document.parse(json.dumps(content), lambda line: reference), Path(Path(reference).name))
 
 
-def _parse(root: Given, path: Path) -> Suite:
+def from_document(root: Given, path: Path) -> Suite:
     top = dict.fromkeys(_KEYS, Given(None, root.origin)) | root.mapping("a suite", _KEYS)
     rows = _rows(top["rows"])
     columns = _columns(top["columns"], top["grid"])
@@ -141,7 +141,7 @@ def _columns(columns: Given, grid: Given) -> dict[str, Layer]:
     if max(1, len(named)) * math.prod(len(values) for values in axes.values()) > MAX_CELLS:
         raise grid.error(f"the grid has more than {MAX_CELLS:,} columns")
     crossed = {}
-    for (name, layer), *values in itertools.product((named or {"": {}}).items(), *axes.values()):
+    for (name, layer), values in itertools.product((named or {"": {}}).items(), itertools.product(*axes.values())):
         point = dict(zip(axes, values, strict=True))
         parts = [name, *(f"{key}={value.text or value.shown()}" for key, value in point.items())]
         crossed[", ".join(filter(None, parts))] = layer | point

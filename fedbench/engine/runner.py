@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,8 @@ def run_cell(cell: Cell, folder: CellFolder, data_dir: Path, device: str, report
             return
         folder.start(cell.describe())
         try:
+            if cell.code != replace(cell).code:  # A copy has no cached value.
+                raise InputError(f"the code of {cell.method} has changed since this command started")
             run = CellRun(cell, load_scenario(cell, data_dir), torch.device(device), report)
             result = run.complete(folder)
         except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.

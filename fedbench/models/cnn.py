@@ -28,7 +28,7 @@ class Cnn(Backbone):
         if max(size) > MAX_MAP_SIZE:
             self.layers.append(nn.AdaptiveAvgPool2d((height, width)))
         self.width = 128 * height * width
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         maps: Tensor = self.layers(standardize(images))

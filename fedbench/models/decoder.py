@@ -29,7 +29,7 @@ class Decoder(nn.Module):
             nn.ReLU(inplace=True),
             nn.ConvTranspose2d(16, channels, 4, stride=2, padding=1),
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, latents: Tensor) -> Tensor:
         images: Tensor = self.upsample(self.linear(latents).permute(0, 3, 1, 2))

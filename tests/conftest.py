@@ -1,0 +1,38 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+import torch
+
+from fedbench.cli import main
+from fedbench.results.tracking import PRIVATE
+
+os.environ.update(PRIVATE)
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test works in an empty folder, and sees none of this machine's datasets."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FEDBENCH_DATA", str(tmp_path / "data"))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def fedbench(capsys):
+    """Runs a command in this process. Its cells still run in worker processes."""
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(argument) for argument in arguments])
+        return Outcome(exit_info.value.code, *capsys.readouterr())
+
+    return call

@@ -1,0 +1,68 @@
+import pytest
+import torch
+from torch.nn import functional as F
+from torchvision.transforms.v2 import functional as reference
+
+from fedbench import Contrastive, RandAugment, weak
+from fedbench.data import image_ops as ops
+from fedbench.data.augment import Dice
+
+
+def dice(**options):
+    return Dice(torch.Generator().manual_seed(0), **options)
+
+
+def pictures(*shape):
+    return torch.randint(20, 230, shape, generator=torch.Generator().manual_seed(1)) / 255
+
+
+@pytest.mark.parametrize("view", [weak, RandAugment(), Contrastive()])
+@pytest.mark.parametrize("shape", [(3, 32, 32), (1, 28, 20)])
+def test_every_sample_gets_its_own_draw(view, shape):
+    copies = pictures(1, *shape).repeat(64, 1, 1, 1)
+    before = copies.clone()
+    result = view(copies, dice())
+    assert result.shape == copies.shape
+    assert len(result.flatten(1).unique(dim=0)) > 32
+    assert -1e-6 <= result.min() <= result.max() <= 1 + 1e-6
+    assert torch.equal(copies, before)
+    assert torch.equal(result, view(copies, dice()))
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_weak_gives_exactly_the_crops_of_the_reflected_image(mirror):
+    image = pictures(1, 3, 16, 16)
+    padded = F.pad(image, (2, 2, 2, 2), mode="reflect")
+    crops = torch.cat([padded[..., top : top + 16, left : left + 16] for top in range(5) for left in range(5)])
+    expected = torch.cat([crops, crops.flip(3)]) if mirror else crops
+    assert torch.equal(weak(image.repeat(1000, 1, 1, 1), dice(mirror=mirror)).unique(dim=0), expected.unique(dim=0))
+
+
+def test_augment_false_turns_weak_off():
+    images = pictures(4, 3, 16, 16)
+    assert torch.equal(weak(images, dice(augment=False)), images)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "amounts"),
+    [
+        (ops.brightness, reference.adjust_brightness, [0.5, 1.7]),
+        (ops.contrast, reference.adjust_contrast, [0.5, 1.7]),
+        (ops.saturation, reference.adjust_saturation, [0.5, 1.7]),
+        (ops.sharpness, reference.adjust_sharpness, [0.5, 1.7]),
+        (ops.hue, reference.adjust_hue, [-0.3, 0.1]),
+        (ops.solarize, reference.solarize, [0.3, 0.8]),
+        (ops.posterize, lambda image, bits: reference.posterize((image * 255).round().byte(), bits) / 255, [4, 7]),
+        (lambda images, _: ops.autocontrast(images), lambda image, _: reference.autocontrast(image), [0, 0]),
+    ],
+)
+def test_operations_match_torchvision(ours, theirs, amounts):
+    images = pictures(2, 3, 8, 8)
+    expected = torch.stack([theirs(image, amount) for image, amount in zip(images, amounts, strict=True)])
+    torch.testing.assert_close(ours(images, torch.tensor(amounts).float()), expected, atol=2e-4, rtol=0)
+
+
+def test_public_images_take_the_clients_shape():
+    colour = torch.full((2, 3, 32, 32), 200, dtype=torch.uint8)
+    assert torch.equal(ops.conform(colour, (1, 8, 8)), colour[:, :1, :8, :8])
+    assert torch.equal(ops.conform(colour[:, :1, :8, :8], (3, 32, 32)), colour)

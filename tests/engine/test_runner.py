@@ -1,0 +1,132 @@
+import json
+
+import pytest
+import torch
+from helpers import NO_DATA_DIR, hash_of, make_cell, start, train
+
+from fedbench import registry
+from fedbench.engine.runner import run_cell
+from fedbench.errors import InputError
+from fedbench.results.store import CellFolder
+
+
+class Killed(BaseException):
+    pass
+
+
+def run(cell, folder, die_after_stages=None, device="cpu"):
+    stages = []
+
+    def report(share_done, new_metrics):
+        stages.extend([share_done] * new_metrics)
+        if len(stages) == die_after_stages:
+            raise Killed
+
+    run_cell(cell, folder, NO_DATA_DIR, device, report)
+    return folder.record()
+
+
+def without_times(rows):
+    return [{key: value for key, value in row.items() if "seconds" not in key} for row in rows]
+
+
+CASES = [(name, {}) for name in registry.methods()] + [("pseudo_fssl", {"share_weights": True})]
+
+
+@pytest.mark.parametrize(("method", "options"), CASES)
+def test_killed_after_every_stage_a_method_resumes_to_the_same_weights(method, options, tmp_path):
+    cell = make_cell(method, rounds=4, participation=0.7, **options)
+    whole = run(cell, CellFolder(tmp_path / "whole"))
+    assert whole.status == "done"
+
+    folder = CellFolder(tmp_path / "killed")
+    for _ in range(len(whole.preparation) + len(whole.rounds) - 1):
+        with pytest.raises(Killed):
+            run(cell, folder, die_after_stages=1)
+    resumed = run(cell, folder, die_after_stages=1)  # One stage is left, so it ends before it could be killed.
+    assert resumed.result["weights_hash"] == whole.result["weights_hash"]
+    assert without_times(resumed.rounds) == without_times(whole.rounds)
+    assert not folder.checkpoint.exists()
+
+
+def test_a_kill_while_saving_keeps_the_previous_checkpoint(tmp_path, monkeypatch):
+    cell, folder = make_cell(rounds=4), CellFolder(tmp_path)
+    with pytest.raises(Killed):
+        run(cell, folder, die_after_stages=2)
+    saved = folder.checkpoint.read_bytes()
+
+    def torn_save(state, file):
+        file.write(b"half")
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(torch, "save", torn_save)
+        run(cell, folder)
+    assert folder.checkpoint.read_bytes() == saved
+    assert run(cell, folder).result["weights_hash"] == hash_of(train(rounds=4))
+
+
+def test_a_flipped_bit_in_a_checkpoint_restarts_the_cell(tmp_path, caplog):
+    cell, folder = make_cell(), CellFolder(tmp_path)
+    with pytest.raises(Killed):
+        run(cell, folder, die_after_stages=1)
+    content = bytearray(folder.checkpoint.read_bytes())
+    content[len(content) // 2] ^= 64
+    folder.checkpoint.write_bytes(content)
+    assert run(cell, folder).result["weights_hash"] == hash_of(train())
+    assert "is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_divergence_stops_the_cell_and_names_round_and_client(tmp_path, optimizer):
+    record = run(make_cell(lr=1e6, optimizer=optimizer), CellFolder(tmp_path))
+    assert record.status == "diverged"
+    assert record.result["error"].startswith("in round 1, the loss of client 0 is")
+    assert "accuracy" not in record.result
+
+
+def test_a_failed_cell_is_recorded_and_retried(tmp_path, monkeypatch):
+    cell, folder = make_cell(), CellFolder(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(registry.method("fedavg"), "loss", lambda *_: 1 / 0)
+        assert run(cell, folder).result["error"] == "ZeroDivisionError: division by zero"
+    assert "Traceback" in folder.traceback.read_text()
+    assert run(cell, folder).status == "done"
+    assert not folder.traceback.exists()
+
+
+@pytest.mark.parametrize("value", [{1, 2}, [torch.nn.Linear(1, 1)]])
+def test_state_that_cannot_be_restored_is_an_error_not_a_silent_loss(tmp_path, monkeypatch, value):
+    monkeypatch.setattr(registry.method("fedavg"), "round", lambda self, clients: setattr(self, "memory", value))
+    assert "self.memory" in run(make_cell(), CellFolder(tmp_path)).result["error"]
+
+
+def test_stored_weights_are_the_evaluated_models(tmp_path):
+    cell, folder = make_cell("local"), CellFolder(tmp_path)
+    record, fresh = run(cell, folder), start(cell)
+    stored = torch.load(folder.weights)
+    for model, index in zip(fresh.predictors(), stored["model_of_client"], strict=True):
+        model.load_state_dict(stored["models"][index])
+    assert hash_of(fresh) == record.result["weights_hash"]
+
+
+def test_a_cell_with_validation_is_scored_on_it(tmp_path):
+    result = run(make_cell(validation=0.25), CellFolder(tmp_path)).result
+    assert (result["scored_on"], result["scored_images"]) == ("validation", 30)
+
+
+def test_a_record_of_a_later_format_is_refused(tmp_path):
+    (tmp_path / "result.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match="Upgrade FedBench"):
+        CellFolder(tmp_path).record()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("method", registry.methods())
+def test_cuda_follows_the_cpu_and_resumes(method, tmp_path):
+    cell, folder = make_cell(method, optimizer="sgd"), CellFolder(tmp_path / "cuda")
+    with pytest.raises(Killed):
+        run(cell, folder, die_after_stages=1, device="cuda:0")
+    on_gpu, on_cpu = run(cell, folder, device="cuda:0"), run(cell, CellFolder(tmp_path / "cpu"))
+    assert on_gpu.status == "done"
+    assert on_gpu.rounds[0].get("loss") == pytest.approx(on_cpu.rounds[0].get("loss"), rel=0.05)

@@ -1,0 +1,63 @@
+"""Builds small cells on the bundled digits, and runs them in this process."""
+
+import json
+from pathlib import Path
+
+import torch
+
+from fedbench import registry
+from fedbench.config import layers, suite
+from fedbench.config.document import parse
+from fedbench.config.plan import Planner, Selection
+from fedbench.engine.evaluate import weights_hash
+from fedbench.engine.runner import CellRun, load_scenario
+
+TINY = {"dataset": "digits", "train_size": 120, "test_size": 50, "clients": 3, "labeled": 0.5, "rounds": 2}
+TINY |= {"batch_size": 16}
+# Given to the methods that have them, so that every phase of every method acts within a tiny run.
+EAGER = {"tau": 0.6, "latent_size": 16, "confidence": 0.1, "agreement": 0.5, "pretrain_epochs": 2}
+
+CPU = torch.device("cpu")
+NO_DATA_DIR = Path("unused")
+
+
+def make_cell(method="fedavg", seed=0, **values):
+    eager = {key: value for key, value in EAGER.items() if key in layers.keys_of(method)}
+    public = {"public": 0.25} if registry.method(method).uses_public else {}
+    content = {"rows": {"row": {"method": method} | TINY | eager | public | values}, "seeds": [seed]}
+    loaded = suite.from_document(parse(json.dumps(content), lambda line: "test"), Path("test.yaml"))
+    return Planner(loaded, Selection()).plan().slots[0].cell
+
+
+def start(cell, scenario=None, device=CPU):
+    return CellRun(cell, scenario or load_scenario(cell, NO_DATA_DIR), device)
+
+
+def finish(run):
+    while not run.is_complete:
+        run.advance()
+    return run
+
+
+def train(method="fedavg", **values):
+    return finish(start(make_cell(method, **values)))
+
+
+def hash_of(run):
+    return weights_hash(dict.fromkeys(run.predictors()))
+
+
+def plan_of(path, text, **selection):
+    path.write_text(text, encoding="utf-8")
+    return Planner(suite.load(path), Selection(**selection)).plan()
+
+
+class Constant(torch.nn.Module):
+    """Gives every image the same class probabilities."""
+
+    def __init__(self, *probabilities):
+        super().__init__()
+        self.logits = torch.tensor(probabilities).log()
+
+    def forward(self, images):
+        return self.logits.expand(len(images), -1)

@@ -1,0 +1,34 @@
+import pytest
+import torch
+import torchvision
+
+from fedbench import Decoder
+from fedbench.engine.channel import size_in_bytes
+from fedbench.models import BACKBONES
+from fedbench.models.base import standardize
+
+
+@pytest.mark.parametrize("size", [8, 28, 32])
+def test_resnet18_is_torchvisions_function_and_is_counted_at_its_size(size):
+    torch.manual_seed(0)
+    ours = BACKBONES["resnet18"]((3, size, size))
+    torch.manual_seed(0)
+    theirs = torchvision.models.resnet18()
+    theirs.fc = torch.nn.Identity()
+    assert size_in_bytes(ours) == size_in_bytes(theirs)
+    assert sum(p.numel() for p in ours.parameters()) < 4.3e6
+
+    images = torch.rand(4, 3, size, size, dtype=torch.float64)
+    outputs = [ours.double()(images), theirs.double()(standardize(images))]
+    for output in outputs:
+        output.square().sum().backward()
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(ours.network.conv1.weight.grad, theirs.conv1.weight.grad)
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (1, 28, 28), (3, 32, 32), (3, 45, 20)])
+def test_models_fit_any_shape(shape):
+    for build in BACKBONES.values():
+        backbone = build(shape)
+        assert backbone(torch.rand(2, *shape)).shape == (2, backbone.width)
+    assert Decoder(5, shape)(torch.rand(2, 5)).shape == (2, *shape)

@@ -1,0 +1,94 @@
+import csv
+from pathlib import Path
+
+import pytest
+from helpers import plan_of
+
+from fedbench.results import views
+from fedbench.results.store import Store
+from fedbench.results.table import Table
+
+SUITE = """
+base: {dataset: digits}
+rows:
+  A: {method: pseudo_fssl}
+  B: {method: semifed}
+  Floor: {method: fedavg, role: floor}
+seeds: [0, 1, 2]
+reported: {A: {Accuracy: 65.43}}
+"""
+COSTS = {"bytes_up": 2_000_000, "bytes_down": 0, "seconds": 3.0, "train_seconds": 2.0}
+STORE = Store(Path("runs"))
+
+
+def store(plan, row, outcomes, code=None):
+    """Stores an accuracy, a status or nothing for each seed of a row."""
+    for slot, outcome in zip([slot for slot in plan.slots if slot.row == row], outcomes, strict=True):
+        if outcome is not None:
+            cell = slot.cell.describe() | ({"id": f"{slot.cell.key}-{code}", "code": code} if code else {})
+            folder = STORE.folder(cell["id"])
+            folder.start(cell)
+            done = {"status": "done", "accuracy": outcome} | COSTS
+            folder.finish({"status": outcome, "error": "it broke"} if isinstance(outcome, str) else done)
+
+
+@pytest.fixture
+def plan():
+    return plan_of(Path("s.yaml"), SUITE)
+
+
+def page(plan, **options):
+    return views.write(Table(plan, STORE, **options), Path("view")).read_text(encoding="utf-8")
+
+
+def test_an_entry_has_mean_deviation_seeds_and_the_paired_interval(plan):
+    store(plan, "A", [61, 72, 83])
+    store(plan, "B", [50, 50, 50])
+    store(plan, "Floor", [60, 70, 80])
+    text = page(plan)
+    assert "| A | **72.00 ± 11.00 (n=3)** |" in text
+    assert "| A | +2.00 [-0.48, +4.48] (n=3) |" in text  # 2 ± 4.303 / √3
+    assert "They were not measured here.\n\n| Method | Accuracy |\n| :-- | --: |\n| A | 65.43 |" in text
+    assert "| A | 2.0 MB / 0 B / 3 s |" in text
+
+
+def test_no_seed_is_dropped_and_a_lucky_survivor_cannot_lead(plan):
+    store(plan, "A", [99, "diverged", "failed"])
+    store(plan, "B", [50, 50, 50])
+    store(plan, "Floor", [None, 70, 80])
+    text = page(plan)
+    assert "| A | 99.00 (n=1, 1 diverged, 1 failed) |" in text
+    assert "| Floor (floor) | 75.00 ± 7.07 (n=2, 1 pending) |" in text
+    assert "A / Accuracy / seed 1 diverged: it broke" in text
+    with Path("view/results.csv").open() as file:
+        statuses = [line["status"] for line in csv.DictReader(file)]
+    assert statuses == ["done", "diverged", "failed", "done", "done", "done", "pending", "done", "done"]
+
+
+def test_older_code_is_marked_and_never_mixed_with_newer(plan):
+    store(plan, "A", [10, 10, 10], code="older")
+    store(plan, "B", [10, 10, 10], code="older")
+    store(plan, "B", [50, None, None])
+    text = page(plan, accept_older_code=True)
+    assert "| A | 10.00 ± 0.00 (n=3, older code) |" in text
+    assert "| B | 50.00 (n=1, 2 pending) |" in text
+    assert "| A | 3 pending |" in page(plan)
+
+
+def test_a_users_text_stays_text():
+    plan = plan_of(Path("s.yaml"), 'rows: {"=a|<b>*_c_ 5% {d} [e](f)": {method: fedavg, dataset: digits}}')
+    store(plan, plan.slots[0].row, [50])
+    assert r"| =a\|&lt;b&gt;\*\_c\_ 5% {d} [e\](f) |" in page(plan)
+    assert "\n'=a|<b>" in Path("view/results.csv").read_text()
+    assert r"=a\textbar{}\textless{}b\textgreater{}{*}\_c\_ 5\% \{d\}" in Path("view/leaderboard.tex").read_text()
+
+
+def test_the_command_writes_each_scale_that_has_results(plan, fedbench):
+    assert "has no results for s" in fedbench("leaderboard", "s.yaml").err
+    store(plan, "A", [1, 2, 3])
+    assert fedbench("leaderboard", "s.yaml", "--to", "pages").status == 0
+    assert {path.name for path in Path("pages/s/paper").iterdir()} == {
+        "leaderboard.md",
+        "leaderboard.tex",
+        "results.csv",
+    }
