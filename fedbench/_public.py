@@ -5,8 +5,9 @@ from fedbench.data.augment import Contrastive, RandAugment, View, plain, weak
 from fedbench.data.source import Description, FileSource, NamedSource
 from fedbench.engine.average import Average
 from fedbench.engine.batches import UNLABELED, Batch, Client, Draw, Samples
+from fedbench.engine.channel import Sparse
 from fedbench.engine.inference import evaluating, infer
-from fedbench.engine.learner import Learner, Optimizer, Phase
+from fedbench.engine.learner import Learner, Optimizer, Phase, Plateau
 from fedbench.engine.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent
 from fedbench.engine.method import Method
 from fedbench.models import Backbone, Classifier, Decoder
@@ -33,9 +34,11 @@ __all__ = [
     "NamedSource",
     "Optimizer",
     "Phase",
+    "Plateau",
     "RandAugment",
     "Samples",
     "Settings",
+    "Sparse",
     "Split",
     "Uniform",
     "View",

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from fedbench.settings import Settings
 ENGINE_VERSION = 1
 
 
-def _digest(value: object, length: int) -> str:
+def digest(value: object, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
 
 
@@ -54,16 +54,26 @@ class Cell:
         """Names the experiment. Defaults are left out, so that a new setting does not orphan stored results."""
         defaults = json.loads(json.dumps(asdict(Settings()) | asdict(registry.method(self.method).Options())))
         changed = {name: value for name, value in self.inputs.items() if (name, value) not in defaults.items()}
-        return _digest(changed, 16)
+        return digest(changed, 16)
 
     @cached_property
     def code(self) -> str:
         """Names the version of the code that runs the experiment."""
-        return _digest([ENGINE_VERSION, registry.source(registry.method(self.method))], 8)
+        return digest([ENGINE_VERSION, registry.source(registry.method(self.method))], 8)
 
     @property
     def id(self) -> str:
         return f"{self.key}-{self.code}"
+
+    def value(self, key: str) -> Any:
+        """A setting or an option."""
+        return self.options[key] if key in self.options else getattr(self.settings, key)
+
+    def with_values(self, values: dict[str, Any]) -> "Cell":
+        """A copy with other options, or with other settings that do not concern the data."""
+        options = {key: values.get(key, own) for key, own in self.options.items()}
+        settings = replace(self.settings, **{key: value for key, value in values.items() if key not in options})
+        return replace(self, settings=settings, options=options)
 
     def describe(self) -> dict[str, Any]:
         """What a record says of its cell. A user's file appears by name only: records get published."""

@@ -15,16 +15,25 @@ class Uniform:
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}"
+
 
 @dataclass(frozen=True)
 class LogUniform:
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}, log"
+
 
 @dataclass(frozen=True)
 class Choice:
     values: tuple[Any, ...]
+
+    def __str__(self) -> str:
+        return ", ".join(str(value) for value in self.values)
 
 
 Search = Uniform | LogUniform | Choice

@@ -42,6 +42,13 @@ reported:
   SemiFed: {IID: 52.63, Non-IID: 46.56}
   FedAux: {IID: 52.9, Non-IID: 48.78}
 
+figures:
+  Accuracy by round: {x: round}
+
+tune:
+  Pseudo-FSSL: {tau: {low: 0.05, high: 0.8}}
+  Pseudo-FSSL shared: {tau: {low: 0.05, high: 0.8}}
+
 scales:
   quick:
     model: cnn

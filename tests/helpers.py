@@ -6,9 +6,10 @@ from pathlib import Path
 import torch
 
 from fedbench import registry
-from fedbench.config import layers, suite
+from fedbench.config import suite
 from fedbench.config.document import parse
 from fedbench.config.plan import Planner, Selection
+from fedbench.config.values import keys_of
 from fedbench.engine.evaluate import weights_hash
 from fedbench.engine.runner import CellRun, load_scenario
 
@@ -16,13 +17,14 @@ TINY = {"dataset": "digits", "train_size": 120, "test_size": 50, "clients": 3, "
 TINY |= {"batch_size": 16}
 # Given to the methods that have them, so that every phase of every method acts within a tiny run.
 EAGER = {"tau": 0.6, "latent_size": 16, "confidence": 0.1, "agreement": 0.5, "pretrain_epochs": 2}
+EAGER |= {"helper_interval": 2}
 
 CPU = torch.device("cpu")
 NO_DATA_DIR = Path("unused")
 
 
 def make_cell(method="fedavg", seed=0, **values):
-    eager = {key: value for key, value in EAGER.items() if key in layers.keys_of(method)}
+    eager = {key: value for key, value in EAGER.items() if key in keys_of(method)}
     public = {"public": 0.25} if registry.method(method).uses_public else {}
     content = {"rows": {"row": {"method": method} | TINY | eager | public | values}, "seeds": [seed]}
     loaded = suite.from_document(parse(json.dumps(content), lambda line: "test"), Path("test.yaml"))

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fedbench.cli import data, listing, suites, ui
+from fedbench.cli import data, listing, suites, tune, ui
 from fedbench.errors import InputError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(suites.run)
+app.command()(tune.tune)
 app.command()(suites.leaderboard)
 app.command()(suites.check)
 app.command("list")(listing.list_all)

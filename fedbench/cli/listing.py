@@ -47,9 +47,12 @@ def _grids(topic: Topic, data_dir: Path) -> list["Grid"]:
     match topic:
         case Topic.methods:
             methods = registry.methods().items()
-            return [Grid(name, _summary(method), keys, _options(method.Options)) for name, method in methods]
+            return [
+                Grid(name, _summary(method), [*keys, "Tuned over"], _options(method.Options))
+                for name, method in methods
+            ]
         case Topic.settings:
-            return [Grid("Settings", "Every method has these.", keys, _options(Settings))]
+            return [Grid("Settings", "Every method has these.", keys, [line[:3] for line in _options(Settings)])]
         case Topic.models:
             body = [[name, _summary(model)] for name, model in BACKBONES.items()]
             return [Grid("Models", "The values of `model`.", ["Name", "What it is"], body)]
@@ -83,4 +86,7 @@ def _summary(documented: object) -> str:
 
 
 def _options(options: type) -> list[list[str]]:
-    return [[key, json.dumps(each.default).strip('"'), each.meaning] for key, each in declarations(options).items()]
+    return [
+        [key, json.dumps(each.default).strip('"'), each.meaning, str(each.search or "")]
+        for key, each in declarations(options).items()
+    ]

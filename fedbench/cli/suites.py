@@ -8,6 +8,8 @@ from typer import Argument, Exit, Option
 from fedbench.cli import common
 from fedbench.errors import InputError
 
+Tuned = Annotated[bool, Option("--tuned", help="Use the options that `fedbench tune` found.")]
+
 
 def run(
     suite: common.SuiteName,
@@ -19,27 +21,33 @@ def run(
     jobs: common.Jobs = None,
     device: common.Device = "auto",
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
+    tuned: Tuned = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List the missing cells and estimate their time.")] = False,
 ) -> None:
     """Run a suite's missing cells, then print its table."""
     from fedbench.config.plan import Planner, Selection
     from fedbench.config.suite import load
     from fedbench.execution import coordinator
+    from fedbench.execution.session import Resources
     from fedbench.results import page, render, views
     from fedbench.results.store import Store
     from fedbench.results.table import Table
 
     console, store = common.console(), Store(out)
-    plan = Planner(load(suite), Selection(scale, assignments or (), rows or (), columns or ())).plan()
+    loaded = load(suite)
+    folder = store.views(loaded.name, scale)
+    plan = Planner(
+        loaded, Selection(scale, assignments or (), rows or (), columns or (), folder if tuned else None)
+    ).plan()
     for notice in plan.notices:
         console.print(notice, soft_wrap=True)
     with common.resumable(console):
-        coordinator.run(plan, coordinator.Resources(store, data_dir, device, jobs), console, dry_run)
+        coordinator.run(plan, Resources(store, data_dir, device, jobs), console, dry_run)
     if dry_run:
         return
 
     table = Table(plan, store)
-    written = views.write(table, store.views(plan.suite.name, scale))
+    written = views.write(table, folder)
     summary = page.compose(table)
     console.print(f"\n{summary.title}\n{summary.scale}", soft_wrap=True)
     for grid in summary.grids:
@@ -61,22 +69,26 @@ def leaderboard(
     rows: common.Rows = None,
     columns: common.Columns = None,
     out: common.Out = common.DEFAULT_OUT,
+    tuned: Tuned = False,
     data_dir: common.UnusedDataDir = None,
 ) -> None:
-    """Write Markdown, CSV and LaTeX from stored results. It trains nothing."""
+    """Write Markdown, figures, CSV and LaTeX from stored results. It trains nothing."""
     from fedbench.config.plan import Planner, Selection
     from fedbench.config.suite import load
     from fedbench.results import views
     from fedbench.results.store import Store
     from fedbench.results.table import Table
 
-    tables = []
+    store, tables = Store(out), []
     for suite in [load(reference) for reference in suites]:
-        scales = [scale] if scale else suite.scales
-        plans = [
-            Planner(suite, Selection(name, assignments or (), rows or (), columns or ())).plan() for name in scales
-        ]
-        found = [Table(plan, Store(out), accept_older_code=True) for plan in plans]
+        scales = [scale] if scale else list(suite.scales)
+        if tuned:  # If no scale is tuned, planning the first one says what to run.
+            scales = [name for name in scales if (store.views(suite.name, name) / "tuned.yaml").exists()] or scales
+        found = []
+        for name in scales:
+            tuned_in = store.views(suite.name, name) if tuned else None
+            plan = Planner(suite, Selection(name, assignments or (), rows or (), columns or (), tuned_in)).plan()
+            found.append(Table(plan, store, accept_older_code=True))
         found = [table for table in found if any(record.result for record in table.records)]
         if not found:
             raise InputError(
@@ -85,7 +97,7 @@ def leaderboard(
             )
         tables += found
     for table in tables:
-        written = views.write(table, to / table.plan.suite.name / table.plan.selection.scale)
+        written = views.write(table, to / table.plan.suite.name / (table.plan.selection.scale + "-tuned" * tuned))
         common.console().print(f"Wrote {written}", soft_wrap=True)
 
 

@@ -17,14 +17,14 @@ def ui(
     port: Annotated[int, Option(min=1, max=65535, metavar="N", help="The port on loopback.")] = 5000,
 ) -> None:
     """Serve MLflow's UI on the results, to this machine only."""
-    from fedbench.results import tracking
+    from fedbench.results import sqlite, tracking
     from fedbench.results.store import Store
 
     database = Store(out).mlflow_database
     if not database.exists():
         raise InputError(f"{database} does not exist. Run a suite first, or give the --out of the run.")
     print(f"Open http://{LOOPBACK}:{port} once MLflow has started. Ctrl-C stops it.", flush=True)
-    command = [sys.executable, "-P", "-m", "mlflow", "server", "--backend-store-uri", tracking.database_uri(database)]
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--backend-store-uri", sqlite.uri(database)]
     command += ["--host", LOOPBACK, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     # MLflow's job runner serves only its features for language models, and would start several more processes.
     os.execve(sys.executable, command, os.environ | tracking.PRIVATE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})

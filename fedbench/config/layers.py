@@ -8,7 +8,7 @@ from fedbench import registry
 from fedbench.cell import Cell
 from fedbench.config.document import Given
 from fedbench.config.suite import Layer, Row
-from fedbench.config.values import checked
+from fedbench.config.values import checked, keys_of
 from fedbench.data import catalog, scenario
 from fedbench.data.source import Description
 from fedbench.errors import InputError, unknown
@@ -22,11 +22,6 @@ _MISPLACED = {
     "seeds": "`seeds` belongs at the top of the file or in a scale",
     "seed": "give `seeds: [0, 1]` at the top of the file or in a scale",
 }
-
-
-def keys_of(method: str) -> dict[str, Declaration]:
-    """All that can be set for a method: the shared settings and its own options."""
-    return declarations(Settings) | declarations(registry.method(method).Options)
 
 
 def check(layer: Layer, methods: Iterable[str]) -> None:

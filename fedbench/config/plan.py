@@ -1,13 +1,16 @@
 """Expands a suite into the cells that a command selects."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 from fedbench.cell import Cell
-from fedbench.config import layers, overrides
+from fedbench.config import layers, overrides, tuned
 from fedbench.config.overrides import Overrides
 from fedbench.config.suite import MAX_CELLS, PAPER, Layer, Suite
+from fedbench.config.tuned import Finding, Place, Tuned
 from fedbench.errors import InputError, unknown
 
 
@@ -19,6 +22,7 @@ class Selection:
     assignments: Sequence[str] = ()
     rows: Sequence[str] = ()
     columns: Sequence[str] = ()
+    tuned: Path | None = None  # the folder that holds tuned.yaml
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,21 @@ class Slot:
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """The tuned values that are in force in one entry."""
+
+    values: dict[str, Any]
+    finding: Finding | None  # None if they were edited by hand
+    is_stale: bool  # whether the settings or the code have changed since
+
+
+@dataclass(frozen=True)
 class Plan:
     suite: Suite
     selection: Selection
     slots: list[Slot]
     notices: list[str]
+    tuning: dict[Place, Tuning] = field(default_factory=dict)
 
     @cached_property
     def distinct(self) -> list[Slot]:
@@ -62,34 +76,73 @@ class Planner:
         self.scale = suite.scales[selection.scale]
         self.overrides = overrides.parse(selection.assignments, suite)
         self.seeds = self.overrides.seeds or self.scale.seeds or suite.seeds
+        self.shared = suite.base | self.scale.layer | self.overrides.shared
         _check_layers(suite, self.overrides)
         if len(self.rows) * len(self.columns) * len(self.seeds) > MAX_CELLS:
             raise InputError(f"{suite.path}: the suite has more than {MAX_CELLS:,} cells")
 
     def plan(self) -> Plan:
-        cells = {(row, column): self.cell(row, column) for row in self.rows for column in self.columns}
+        places = [(row, column) for row in self.rows for column in self.columns]
+        found, notices = self._read_tuned(places), self.notices()
+        applied = {place: self._unswept(found.layers.get(place, {}), *place) for place in places}
+        cells = {place: self.cell(*place, tuned=applied[place]) for place in places}
+        tuning = {place: self._tuning(place, layer, found) for place, layer in applied.items() if layer}
+        if self.selection.tuned and not tuning:
+            notices.append("--tuned changes nothing: the columns or `--set ROW.KEY` give every tuned key.")
         # A seed at a time, so that the table is whole early and then gains precision.
         slots = [Slot(*place, replace(cell, seed=seed)) for seed in self.seeds for place, cell in cells.items()]
-        return Plan(self.suite, self.selection, slots, self._notices())
+        return Plan(self.suite, self.selection, slots, notices, tuning)
 
-    def cell(self, row: str, column: str) -> Cell:
-        """The first seed's cell."""
-        merged = self.suite.base | self.scale.layer | self.overrides.shared  # Later wins.
-        merged |= self.suite.columns[column] | self._own(row) | self.overrides.rows.get(row, {})
+    def cell(self, row: str, column: str, tuned: Layer | None = None, forced: Layer | None = None) -> Cell:
+        """The first seed's cell. Later layers win."""
+        merged = self.shared | self.suite.columns[column] | self._own(row) | (tuned or {})
+        merged |= self.overrides.rows.get(row, {}) | (forced or {})
         return layers.to_cell(row, self.suite.rows[row], merged, self.suite.path.parent, self.seeds[0])
+
+    def untuned_id(self, row: str, column: str) -> str:
+        return replace(self.cell(row, column), seed=0).id
 
     def _own(self, row: str) -> Layer:
         return self.suite.rows[row].layer | self.scale.rows.get(row, {})
 
-    def _notices(self) -> list[str]:
+    def notices(self) -> list[str]:
         notices = []
         for key, given in self.overrides.shared.items():
             keepers = [f"the column '{name}'" for name in self.columns if key in self.suite.columns[name]]
             keepers += [f"the row '{name}'" for name in self.rows if key in self._own(name)]
+            keepers += ["any row in which it is tuned"] * bool(self.selection.tuned)
             if keepers:
                 kept = f"these keep their own {key}: {', '.join(keepers)}"
                 notices.append(f"{given.origin}: {kept}. `--set ROW.{key}=...` beats them.")
         return notices
+
+    def _read_tuned(self, places: list[Place]) -> Tuned:
+        if self.selection.tuned is None:
+            return Tuned({}, {})
+        found = tuned.read(self.selection.tuned, self.suite, self.selection.scale)
+        if found.layers.keys().isdisjoint(places):
+            raise tuned.nothing_tuned(self.suite, self.selection.scale)
+        for (row, _), layer in found.layers.items():
+            layers.check(layer, [self.suite.rows[row].method])
+        return found
+
+    def _unswept(self, layer: Layer, row: str, column: str) -> Layer:
+        """Without the keys that `--set ROW.KEY` gives, or in which otherwise equal columns differ."""
+        if not layer:
+            return {}
+        columns = {name: {key: given.plain() for key, given in own.items()} for name, own in self.suite.columns.items()}
+        own, kept = columns[column], set(self.overrides.rows.get(row, {}))
+        for other in columns.values():
+            differing = {key for key in own | other if own.get(key) != other.get(key)}
+            kept |= differing if differing <= layer.keys() else set()
+        return {key: given for key, given in layer.items() if key not in kept}
+
+    def _tuning(self, place: Place, layer: Layer, found: Tuned) -> Tuning:
+        values = {key: given.plain() for key, given in layer.items()}
+        finding = found.findings.get(place)
+        if finding is None or any(finding.values.get(key) != value for key, value in values.items()):
+            return Tuning(values, None, is_stale=False)
+        return Tuning(values, finding, is_stale=finding.untuned_cell != self.untuned_id(*place))
 
 
 def _selected(kind: str, names: Sequence[str], available: Collection[str]) -> list[str]:
@@ -105,9 +158,6 @@ def _check_layers(suite: Suite, given: Overrides) -> None:
     for layer in (suite.base, *suite.columns.values(), *(scale.layer for scale in suite.scales.values()), given.shared):
         layers.check(layer, methods)
     for name, row in suite.rows.items():
-        for layer in (
-            row.layer,
-            *(scale.rows.get(name, {}) for scale in suite.scales.values()),
-            given.rows.get(name, {}),
-        ):
+        scaled = [scale.rows.get(name, {}) for scale in suite.scales.values()]
+        for layer in (row.layer, *scaled, given.rows.get(name, {})):
             layers.check(layer, [row.method])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedbench import registry
-from fedbench.config import document
+from fedbench.config import document, figures, search
 from fedbench.config.document import Given
 from fedbench.config.values import checked
 from fedbench.errors import InputError, unknown
@@ -19,7 +19,7 @@ PAPER = "paper"
 ROLES = ("floor", "ceiling", "reference")
 MAX_CELLS = 100_000
 
-_KEYS = ("title", "notes", "base", "rows", "columns", "grid", "seeds", "reported", "scales")
+_KEYS = ("title", "notes", "base", "rows", "columns", "grid", "seeds", "reported", "scales", "tune", "figures")
 _SEED = Declaration(int, 0, "", {"at least": 0, "below": 1e9}, None)
 _PERCENT = Declaration(float, 0, "", {"at least": 0, "at most": 100}, None)
 
@@ -50,10 +50,18 @@ class Suite:
     seeds: list[int]
     reported: dict[str, dict[str, float]]  # row -> column -> the paper's accuracy
     scales: dict[str, Scale]
+    tune: dict[str, search.Space]  # for the rows that have a range
+    figures: list[figures.FigureSpec]
 
     @property
     def name(self) -> str:
         return self.path.stem
+
+    @property
+    def reference(self) -> str:
+        """How a command names this suite. It holds no path of this machine."""
+        is_built_in = self.path.resolve() in [path.resolve() for path in registry.suites().values()]
+        return self.name if is_built_in else self.path.name
 
     @property
     def floor(self) -> str | None:
@@ -87,6 +95,8 @@ def from_document(root: Given, path: Path) -> Suite:
         seeds=[0] if top["seeds"].value is None else seed_list(top["seeds"]),
         reported=_reported(top["reported"], rows, columns),
         scales=_scales(top["scales"], rows),
+        tune=search.parse(top["tune"], {name: row.method for name, row in rows.items()}),
+        figures=figures.parse(top["figures"], rows, columns),
     )
 
 

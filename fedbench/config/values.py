@@ -6,10 +6,17 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from fedbench import registry
 from fedbench.config.document import Given
-from fedbench.options import Declaration
+from fedbench.options import Declaration, declarations
+from fedbench.settings import Settings
 
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
+
+
+def keys_of(method: str) -> dict[str, Declaration]:
+    """All that can be set for a method: the shared settings and its own options."""
+    return declarations(Settings) | declarations(registry.method(method).Options)
 
 
 def checked(key: str, given: Given, declaration: Declaration) -> Any:

@@ -1,13 +1,30 @@
 """Counts what passes between the clients and the server."""
 
+import math
+from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from torch import Tensor, nn
 
-Payload = TypeVar("Payload", bound=Tensor | nn.Module)
+
+@dataclass(frozen=True)
+class Sparse:
+    """Only some entries of a tensor, with a bit for each entry that says whether it is among them."""
+
+    values: Tensor
+    sent: Tensor  # true or false, in the shape of `values`
+
+    def write_to(self, receiver: Tensor) -> None:
+        receiver.copy_(self.values.where(self.sent, receiver))
 
 
-def size_in_bytes(payload: Tensor | nn.Module) -> int:
+Payload = TypeVar("Payload", bound=Tensor | Sparse | nn.Module)
+
+
+def size_in_bytes(payload: Tensor | Sparse | nn.Module) -> int:
+    if isinstance(payload, Sparse):
+        encoded = int(payload.sent.sum()) * payload.values.element_size() + math.ceil(payload.sent.numel() / 8)
+        return min(encoded, payload.values.nbytes)
     if isinstance(payload, Tensor):
         return payload.nbytes
     stored = sum(tensor.nbytes for tensor in payload.state_dict().values())

@@ -9,8 +9,8 @@ from torch import Tensor
 from fedbench.engine.batches import UNLABELED
 from fedbench.errors import Diverged
 
-# BatchNorm can keep the loss of a wrecked model finite. No healthy loss comes near this.
-DIVERGED_LOSS = 1e8
+# Normalization can keep the loss of a wrecked model finite. No healthy loss comes near this.
+DIVERGED_LOSS = 1e6
 
 Owner = int | str  # a client's index, or the name of a learner on the server
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 import torch
@@ -20,12 +20,20 @@ Batches = Callable[[Client], Iterable[Batch]]
 
 
 @dataclass(frozen=True)
+class Plateau:
+    """Multiplies the rate by `factor` once the training loss has not improved for more than `patience` rounds."""
+
+    factor: float = 0.1
+    patience: int = 10
+
+
+@dataclass(frozen=True)
 class Optimizer:
     kind: Literal["adam", "sgd"]
     lr: float
     weight_decay: float = 0.0
     momentum: float = 0.0
-    plateau: bool = False  # A tenth of the rate once the training loss has not improved for over 10 rounds.
+    plateau: Plateau | None = None
 
     def build(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
         if self.kind == "adam":
@@ -60,7 +68,8 @@ class Learner(Generic[Model]):
         self._journal = journal
         self._parameters = [[p for p in phase.parameters(model) if p.requires_grad] for phase in recipe.phases]
         self._optimizers = [recipe.optimizer.build(parameters) for parameters in self._parameters]
-        self._schedulers = [ReduceLROnPlateau(each) for each in self._optimizers if recipe.optimizer.plateau]
+        plateau = recipe.optimizer.plateau
+        self._schedulers = [ReduceLROnPlateau(each, **asdict(plateau)) for each in self._optimizers if plateau]
 
     def step(self, batch: Batch) -> Tensor | None:
         """One optimizer step for each phase. Returns what a loss gave beside its value, detached."""

@@ -29,8 +29,15 @@ CURVE_IMAGES = 1000
 Report = Callable[[float, bool], None]
 
 
-def run_cell(cell: Cell, folder: CellFolder, data_dir: Path, device: str, report: Report = lambda *_: None) -> None:
-    """Leaves a result in `folder`: done, diverged or failed. It waits while another process runs the same cell."""
+def run_cell(
+    cell: Cell,
+    folder: CellFolder,
+    data_dir: Path,
+    device: str,
+    report: Report = lambda *_: None,
+    pause_after: int | None = None,
+) -> None:
+    """Leaves a result in `folder`, or only a checkpoint if it pauses. It waits while another process runs the cell."""
     with folder.lock():
         if folder.is_finished():
             return
@@ -39,11 +46,12 @@ def run_cell(cell: Cell, folder: CellFolder, data_dir: Path, device: str, report
             if cell.code != replace(cell).code:  # A copy has no cached value.
                 raise InputError(f"the code of {cell.method} has changed since this command started")
             run = CellRun(cell, load_scenario(cell, data_dir), torch.device(device), report)
-            result = run.complete(folder)
+            result = run.complete(folder, pause_after)
         except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.
             folder.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
         else:
-            folder.finish(result)
+            if result:
+                folder.finish(result)
 
 
 def load_scenario(cell: Cell, data_dir: Path) -> scenario.Scenario:
@@ -86,12 +94,15 @@ class CellRun:
     def is_complete(self) -> bool:
         return len(self.history.rounds) == self._cell.settings.rounds
 
-    def complete(self, folder: CellFolder) -> dict[str, Any]:
-        """Runs the stages that remain, and returns the result."""
+    def complete(self, folder: CellFolder, pause_after: int | None = None) -> dict[str, Any] | None:
+        """Runs the stages that remain and returns the result, unless it first reaches the round `pause_after`."""
         if saved := checkpoint.load(folder.checkpoint):
             self._restore(saved)
+            folder.write_metrics(self.history.preparation, self.history.rounds)
         try:
             while not self.is_complete:
+                if pause_after and len(self.history.rounds) >= pause_after:
+                    return None
                 self.advance()
                 if not self.is_complete:
                     checkpoint.save(self._capture(), folder.checkpoint)

@@ -25,6 +25,9 @@ class MethodState:
         for found in self._built.values():
             if isinstance(found, nn.Module):
                 found.to(self._device)
+        for name, value in self._own().items():
+            if isinstance(value, Tensor):
+                setattr(self.method, name, value.to(self._device))
 
     def capture(self) -> dict[str, Any]:
         return {name: self._capture(value, f"self.{name}") for name, value in self._own().items()}

@@ -62,15 +62,15 @@ class Forecast:
         self._last_seen: dict[str, float] = {}
         self._estimated = self._observed = float(self._PRIOR_SECONDS)
 
-    def add(self, cell_id: str, seconds: float) -> None:
-        self._estimates[cell_id] = self._left[cell_id] = seconds
+    def add(self, key: str, seconds: float) -> None:
+        self._estimates[key] = self._left[key] = seconds
 
-    def advance(self, cell_id: str, share_done: float, now: float) -> None:
-        left = self._estimates[cell_id] * (1 - share_done)
-        if cell_id in self._last_seen and share_done < 1:  # The first update may be a resume, the last a failure.
-            self._estimated += self._left[cell_id] - left
-            self._observed += now - self._last_seen[cell_id]
-        self._left[cell_id], self._last_seen[cell_id] = left, now
+    def advance(self, key: str, share_done: float, now: float) -> None:
+        left = self._estimates[key] * (1 - share_done)
+        if key in self._last_seen and share_done < 1:  # The first update may be a resume, the last a failure.
+            self._estimated += self._left[key] - left
+            self._observed += now - self._last_seen[key]
+        self._left[key], self._last_seen[key] = left, now
 
     @property
     def share_done(self) -> float:

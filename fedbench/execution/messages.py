@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Job:
+    key: str  # the coordinator's name for it
     cell: "Cell"
     folder: "CellFolder"
     data_dir: Path
     device: str
+    pause_after: int | None  # a round
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ class Pool:
         self._store, self._data_dir = store, data_dir
         self._unused_devices = deque(devices)
         self._workers: list[_Worker] = []
-        self._waiting: deque[Cell] = deque()
+        self._waiting: deque[tuple[str, Cell, int | None]] = deque()
         self._inbox: queue.SimpleQueue[tuple[_Worker, Update | None]] = queue.SimpleQueue()
 
     def __enter__(self) -> Self:
@@ -75,11 +75,11 @@ class Pool:
         for worker in self._workers:
             worker.stop()
 
-    def submit(self, cell: Cell) -> None:
-        self._waiting.append(cell)
+    def submit(self, key: str, cell: Cell, pause_after: int | None = None) -> None:
+        self._waiting.append((key, cell, pause_after))
 
-    def updates(self) -> Iterator[tuple[Cell, Update]]:
-        """Runs the submitted cells, and any that are submitted meanwhile, until each has a result."""
+    def updates(self) -> Iterator[tuple[str, Update]]:
+        """Runs the submitted cells, and any that are submitted meanwhile, until each has ended or paused."""
         while True:
             self._dispatch()
             if not any(worker.job for worker in self._workers):
@@ -92,7 +92,7 @@ class Pool:
             if update.ended:
                 worker.job = None
             if job:
-                yield job.cell, update
+                yield job.key, update
 
     def _dispatch(self) -> None:
         while self._waiting:
@@ -102,8 +102,8 @@ class Pool:
                     return
                 worker = _Worker(self._unused_devices.popleft(), self._inbox)
                 self._workers.append(worker)
-            cell = self._waiting.popleft()
-            worker.assign(Job(cell, self._store.folder(cell.id), self._data_dir, worker.device))
+            key, cell, pause_after = self._waiting.popleft()
+            worker.assign(Job(key, cell, self._store.folder(cell.id), self._data_dir, worker.device, pause_after))
 
     def _bury(self, worker: _Worker) -> None:
         status = worker.stop()

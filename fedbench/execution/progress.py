@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
 from fedbench.execution.estimate import Forecast, in_words
-from fedbench.results.store import Record
 
 SECONDS_BETWEEN_LINES = 60
 
@@ -38,25 +37,20 @@ class Display:
         if self._console.is_terminal:
             self._bars.stop()
 
-    def advance(self, label: str, share_done: float) -> None:
-        if label not in self._running:
-            self._running[label] = self._bars.add_task(label, total=1, note="")
-        self._bars.update(self._running[label], completed=share_done)
+    def advance(self, key: str, label: str, share_done: float) -> None:
+        if key not in self._running:
+            self._running[key] = self._bars.add_task(label, total=1, note="")
+        self._bars.update(self._running[key], completed=share_done)
         note = f"{self._ended}/{self._total}, {self._time_left()}"
         self._bars.update(self._overall, completed=self._forecast.share_done, note=note)
         if not self._console.is_terminal and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             self._line(f"{self._forecast.share_done:.1%} of the work is done, {self._time_left()}")
 
-    def end(self, label: str, record: Record) -> None:
-        if label in self._running:
-            self._bars.remove_task(self._running.pop(label))
+    def end(self, key: str, outcome: str) -> None:
+        if key in self._running:
+            self._bars.remove_task(self._running.pop(key))
         self._ended += 1
-        result = record.result
-        if record.status == "done":
-            outcome = f"{result['accuracy']:.2f}% in {in_words(result['seconds'])}"
-        else:
-            outcome = f"{record.status}: {result.get('error')}"
-        self._line(f"{label}: {outcome}" + (f"; {self._time_left()}" if self._ended < self._total else ""))
+        self._line(outcome + (f"; {self._time_left()}" if self._ended < self._total else ""))
 
     def _time_left(self) -> str:
         return f"about {in_words(self._forecast.seconds_left)} left"

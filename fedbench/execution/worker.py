@@ -56,7 +56,7 @@ def main() -> None:
     torch.backends.cudnn.allow_tf32 = False  # cuDNN's default would lower the precision unrecorded.
     while True:
         job: Job = pickle.loads(jobs.get())
-        run_cell(job.cell, job.folder, job.data_dir, job.device, outbox.report)
+        run_cell(job.cell, job.folder, job.data_dir, job.device, outbox.report, job.pause_after)
         outbox.send(Update(1, new_metrics=True, ended=True))
 
 

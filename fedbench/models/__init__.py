@@ -7,7 +7,8 @@ from fedbench.models.base import Backbone, Classifier
 from fedbench.models.cnn import Cnn
 from fedbench.models.decoder import Decoder
 from fedbench.models.resnet import ResNet18
+from fedbench.models.resnet9 import ResNet9
 
-BACKBONES: dict[str, Callable[[Shape], Backbone]] = {"cnn": Cnn, "resnet18": ResNet18}
+BACKBONES: dict[str, Callable[[Shape], Backbone]] = {"cnn": Cnn, "resnet9": ResNet9, "resnet18": ResNet18}
 
 __all__ = ["BACKBONES", "Backbone", "Classifier", "Decoder"]

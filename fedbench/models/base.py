@@ -9,6 +9,9 @@ class Backbone(nn.Module):
 
     width: int
 
+    def new_head(self, classes: int) -> nn.Linear:
+        return nn.Linear(self.width, classes)
+
 
 class Classifier(nn.Module):
     """A backbone and a linear head."""
@@ -16,7 +19,7 @@ class Classifier(nn.Module):
     def __init__(self, backbone: Backbone, classes: int) -> None:
         super().__init__()
         self.backbone = backbone
-        self.head = nn.Linear(backbone.width, classes)
+        self.head = backbone.new_head(classes)
 
     def forward(self, images: Tensor) -> Tensor:
         logits: Tensor = self.head(self.backbone(images))

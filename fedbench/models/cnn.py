@@ -5,11 +5,13 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from fedbench.data.arrays import Shape
 from fedbench.models.base import Backbone, standardize
 
 MAX_MAP_SIZE = 4
+FEATURE_LENGTH = 4
 
 
 class Cnn(Backbone):
@@ -32,4 +34,6 @@ class Cnn(Backbone):
 
     def forward(self, images: Tensor) -> Tensor:
         maps: Tensor = self.layers(standardize(images))
-        return maps.permute(0, 2, 3, 1).flatten(1)  # In memory order, so nothing is copied.
+        features = maps.permute(0, 2, 3, 1).flatten(1)  # In memory order, so nothing is copied.
+        # On thousands of positive features, each step of Adam would throw all the logits about.
+        return F.layer_norm(features, (self.width,)) * (FEATURE_LENGTH / math.sqrt(self.width))

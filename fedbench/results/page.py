@@ -1,9 +1,11 @@
 """What a leaderboard says, before it is rendered for the terminal, Markdown or LaTeX."""
 
+import json
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from fedbench import registry
 from fedbench.config.plan import Plan
@@ -42,7 +44,10 @@ def compose(table: Table) -> Page:
     plan = table.plan
     scale = plan.selection.scale
     changes = f" Changed by --set: {', '.join(plan.selection.assignments)}." if plan.selection.assignments else ""
-    grids = [replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _reported(table))]
+    changes += f" Tuned: {_budgets(plan)}." if plan.tuning else ""
+    grids = [
+        replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _tuning(table), _reported(table))
+    ]
     grids += [_local(table), _pseudo_labels(table), _cost(table)]
     return Page(
         title=plan.suite.title,
@@ -56,8 +61,7 @@ def compose(table: Table) -> Page:
 def command(plan: Plan) -> str:
     """What makes this table. It holds no path of this machine."""
     suite, selection = plan.suite, plan.selection
-    is_built_in = suite.path.resolve() in [path.resolve() for path in registry.suites().values()]
-    words = ["fedbench", "run", suite.name if is_built_in else suite.path.name]
+    words = ["fedbench", "run", suite.reference]
     words += ["--scale", selection.scale] if selection.scale != PAPER else []
     for flag, values in (
         ("--set", selection.assignments),
@@ -65,7 +69,11 @@ def command(plan: Plan) -> str:
         ("--columns", selection.columns),
     ):
         words += [word for value in values for word in (flag, value)]
-    return shlex.join(words)
+    return shlex.join(words + ["--tuned"] * bool(selection.tuned))
+
+
+def assignments(values: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={json.dumps(value)}" for key, value in values.items())
 
 
 def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str]) -> Grid:
@@ -114,6 +122,28 @@ def _gain(table: Table) -> Grid:
 
     caption = f"Points above {table.plan.suite.floor}, paired by seed, with the 95% interval from two seeds on."
     return _grid(table, "Difference to the floor", caption, text)
+
+
+def _budgets(plan: Plan) -> str:
+    rows: dict[str, dict[str, None]] = defaultdict(dict)
+    for (row, _), tuning in plan.tuning.items():
+        rows[f"{tuning.finding.trials} trials a study" if tuning.finding else "by hand"][row] = None
+    return "; ".join(f"{', '.join(names)} ({budget})" for budget, names in rows.items())
+
+
+def _tuning(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        if (tuning := table.plan.tuning.get((row, column))) is None:
+            return ""
+        if (finding := tuning.finding) is None:
+            return f"{assignments(tuning.values)} (edited by hand)"
+        details = [f"best of {finding.trials} trials on {finding.validation_images:,} validation labels"]
+        details += [f"{finding.pruned} pruned"] * bool(finding.pruned)
+        details += ["under other settings or code"] * tuning.is_stale
+        return f"{assignments(tuning.values)} ({', '.join(details)})"
+
+    caption = "Chosen on validation labels that the other entries had no use of. Those keep the suite's values."
+    return _grid(table, "Tuned options", caption, text)
 
 
 def _reported(table: Table) -> Grid:

@@ -17,6 +17,24 @@ FINISHED = ("done", "diverged")
 Metrics = dict[str, float]
 
 
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format": FORMAT} | content, indent=1) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Empty if the file does not exist."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        version = content.pop("format")
+    except FileNotFoundError:
+        return {}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged. Delete it, and `run` or `tune` makes it again.") from error
+    if version != FORMAT:
+        raise InputError(f"{path} has format {version}, and this FedBench reads {FORMAT}. Upgrade FedBench.")
+    return content
+
+
 @dataclass(frozen=True)
 class Record:
     cell: dict[str, Any]  # id, key, code, inputs, names
@@ -46,7 +64,7 @@ class CellFolder:
         return FileLock(self.path / ".lock")
 
     def is_finished(self) -> bool:
-        return self._read("result").get("status") in FINISHED
+        return self._read("result").get("status") in FINISHED and bool(self._read("settings") and self._read("metrics"))
 
     def record(self) -> Record | None:
         cell, result = self._read("settings"), self._read("result")
@@ -72,20 +90,10 @@ class CellFolder:
             write_text(self.traceback, traceback)
 
     def _write(self, name: str, content: dict[str, Any]) -> None:
-        write_text(self.path / f"{name}.json", json.dumps({"format": FORMAT} | content, indent=1) + "\n")
+        write_json(self.path / f"{name}.json", content)
 
     def _read(self, name: str) -> dict[str, Any]:
-        path = self.path / f"{name}.json"
-        try:
-            content: dict[str, Any] = json.loads(path.read_bytes())
-            version = content.pop("format")
-        except FileNotFoundError:
-            return {}
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is damaged. Delete {self.path} to run that cell again.") from error
-        if version != FORMAT:
-            raise InputError(f"{path} has format {version}, and this FedBench reads {FORMAT}. Upgrade FedBench.")
-        return content
+        return read_json(self.path / f"{name}.json")
 
 
 class Store:
@@ -94,6 +102,7 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.mlflow_database = root / "mlflow.db"
+        self.optuna_database = root / "optuna.db"
 
     def folder(self, cell_id: str) -> CellFolder:
         return CellFolder(self.root / "cells" / cell_id)
@@ -102,6 +111,9 @@ class Store:
         """What each version of the code has stored for one experiment."""
         found = (CellFolder(path).record() for path in sorted((self.root / "cells").glob(f"{key}-*")))
         return [record for record in found if record]
+
+    def study(self, study_id: str) -> Path:
+        return self.root / "studies" / f"{study_id}.json"
 
     def views(self, suite: str, scale: str) -> Path:
         return self.root / suite / scale

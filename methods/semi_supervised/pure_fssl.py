@@ -16,6 +16,7 @@ from fedbench import (
     Draw,
     LogUniform,
     Method,
+    Plateau,
     Samples,
     evaluating,
     masked_cross_entropy,
@@ -56,7 +57,7 @@ class PureFSSL(Method):
 
     def setup(self) -> None:
         latent_size = self.options.latent_size
-        optimizer = replace(self.optimizer, plateau=True)
+        optimizer = replace(self.optimizer, plateau=Plateau())
         # Every client starts from this model. With share_weights it goes on to hold their average.
         self.global_model = ClientModel(
             self.new_encoder(), Decoder(latent_size, self.shape), nn.Linear(latent_size, self.classes)

@@ -7,10 +7,22 @@ import torch
 from helpers import CPU, NO_DATA_DIR, Constant, make_cell, start
 from torch import nn
 
-from fedbench import UNLABELED, Average, Batch, Draw, Optimizer, Phase, Split, masked_cross_entropy, nt_xent
+from fedbench import (
+    UNLABELED,
+    Average,
+    Batch,
+    Draw,
+    Optimizer,
+    Phase,
+    Plateau,
+    Sparse,
+    Split,
+    masked_cross_entropy,
+    nt_xent,
+)
 from fedbench.data.scenario import Scenario, Shard
 from fedbench.engine.batches import batch_indices
-from fedbench.engine.channel import Channel
+from fedbench.engine.channel import Channel, size_in_bytes
 from fedbench.engine.evaluate import evaluate
 from fedbench.engine.journal import Journal
 from fedbench.engine.learner import Learner, Recipe
@@ -67,6 +79,11 @@ def test_the_channel_counts_a_gradient_only_if_it_flows():
     assert channel.bytes == {"up": 128, "down": 128 + 3 * 40}
 
 
+def test_a_sparse_tensor_costs_its_entries_and_a_bitmap_but_never_more_than_a_dense_one():
+    values = torch.zeros(80)
+    assert [size_in_bytes(Sparse(values, torch.arange(80) < sent)) for sent in (0, 5, 80)] == [10, 30, 320]
+
+
 def test_each_phase_moves_only_its_own_parameters():
     model = nn.ParameterList([torch.tensor(1.0), torch.tensor(2.0)])
     phases = [Phase(lambda m, _: m[0] * m[1], lambda m, own=own: [m[own]]) for own in (0, 1)]
@@ -76,7 +93,9 @@ def test_each_phase_moves_only_its_own_parameters():
 
 def test_the_rate_drops_on_a_plateau_of_the_training_loss():
     model = nn.ParameterList([torch.tensor(0.0)])
-    learner = Learner(model, Recipe([Phase(lambda m, _: m[0] * 1)], Optimizer("sgd", 1, plateau=True)), 0, Journal([]))
+    learner = Learner(
+        model, Recipe([Phase(lambda m, _: m[0] * 1)], Optimizer("sgd", 1, plateau=Plateau())), 0, Journal([])
+    )
     for _ in range(12):
         learner.end_round({0: 5.0})
     learner.step(NOTHING)

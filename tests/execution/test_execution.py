@@ -16,10 +16,10 @@ from fedbench.results.store import Store
 def test_a_killed_worker_costs_only_its_own_cell():
     store, doomed, other = Store(Path("runs")), make_cell(rounds=10_000), make_cell()
     with Pool(["cpu"], store, NO_DATA_DIR) as pool:
-        pool.submit(doomed)
-        pool.submit(other)
-        for cell, update in pool.updates():
-            if cell is doomed and update.new_metrics and not update.ended:
+        pool.submit("doomed", doomed)
+        pool.submit("other", other)
+        for key, update in pool.updates():
+            if key == "doomed" and update.new_metrics and not update.ended:
                 for worker in psutil.Process().children():
                     worker.kill()
     assert "lack of memory" in store.folder(doomed.id).record().result["error"]
@@ -42,7 +42,7 @@ def test_a_terminal_gets_bars_in_which_names_stay_text():
     screen, forecast = io.StringIO(), Forecast(1)
     forecast.add("cell", 600)
     with Display(Console(file=screen, force_terminal=True, width=120), forecast, 1) as display:
-        display.advance("[/bold] row", 0.5)
+        display.advance("cell", "[/bold] row", 0.5)
     assert all(part in screen.getvalue() for part in ("[/bold] row", "50%", "about 10 minutes left"))
 
 

@@ -49,7 +49,7 @@ def other_value(value, declaration):
     if isinstance(value, bool):
         return not value
     if isinstance(value, int):
-        return 8 if value > 32 else value + 1
+        return min(8, value // 2) if value > 1 else 2
     return next(each for each in (value * 5, value * 2, value / 5) if declaration.within_limits(each))
 
 

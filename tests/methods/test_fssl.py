@@ -3,7 +3,7 @@ import torch
 from fedbench.methods.semi_supervised.pseudo_fssl import label_by_centroid
 from helpers import hash_of, make_cell, start, train
 
-from fedbench import UNLABELED
+from fedbench import UNLABELED, Batch
 from fedbench.engine.channel import size_in_bytes
 from fedbench.engine.evaluate import weights_hash
 
@@ -53,10 +53,17 @@ def test_the_server_steps_once_for_each_lockstep_step_on_all_latents(monkeypatch
     assert shapes == [(3 * 16, 16, False)] * 3
 
 
-def test_both_autoencoders_learn():
+def test_reconstruction_improves():
     rounds = train("pure_fssl", rounds=12, classification_weight=0, augment=False, lr=3e-3).history.rounds
     assert rounds[-1]["reconstruction_error"] < 0.7 * rounds[0]["reconstruction_error"]
-    assert rounds[-1]["server_loss"] < 0.7 * rounds[0]["server_loss"]
+
+
+def test_the_server_learns_to_return_a_latent():
+    method = start(make_cell("pure_fssl")).method
+    z = torch.randn(64, 16)
+    for _ in range(40):
+        method.server.step(Batch((z,), z))
+    assert method.server_loss(method.server.model, Batch((z,), z)) < 0.5 * z.var()
 
 
 def test_clients_keep_their_own_models_unless_weights_are_shared():

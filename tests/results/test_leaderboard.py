@@ -28,6 +28,7 @@ def store(plan, row, outcomes, code=None):
             cell = slot.cell.describe() | ({"id": f"{slot.cell.key}-{code}", "code": code} if code else {})
             folder = STORE.folder(cell["id"])
             folder.start(cell)
+            folder.write_metrics([], [])
             done = {"status": "done", "accuracy": outcome} | COSTS
             folder.finish({"status": outcome, "error": "it broke"} if isinstance(outcome, str) else done)
 

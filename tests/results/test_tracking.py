@@ -11,8 +11,8 @@ from fedbench.results.store import Store
 def mirror(store, slot):
     console = Console(record=True, width=500)
     with tracking.Mirror(store, "suite", "paper", console) as active:
-        active.sync(slot)
-        active.sync(slot)
+        for _ in range(2):
+            active.sync(tracking.RunInfo(slot.cell.id, slot.cell.id, slot.label, {"row": slot.row}))
     return console.export_text()
 
 

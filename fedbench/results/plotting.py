@@ -1,0 +1,43 @@
+"""The frame that all of FedBench's line and scatter plots share."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fedbench.files import atomic
+
+MAX_PANELS_ACROSS = 3
+
+
+@contextmanager
+def panels(title: str, count: int, path: Path) -> Iterator[list[Axes]]:
+    """Yields `count` panels, then saves them as a PNG under one title and above one legend."""
+    across = 2 if count == 4 else min(count, MAX_PANELS_ACROSS)
+    down = math.ceil(count / across)
+    figure = Figure(figsize=(max(7, 4 * across), 3.2 * down + 1), layout="constrained")
+    with matplotlib.rc_context(
+        {"axes.grid": True, "grid.alpha": 0.3, "axes.spines.top": False, "axes.spines.right": False}
+    ):
+        axes = [figure.add_subplot(down, across, number + 1) for number in range(count)]
+    yield axes
+
+    handles: dict[str, Artist] = {}
+    for panel in axes:
+        handles |= {label: handle for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)}
+        for text in (panel.title, panel.xaxis.label, panel.yaxis.label):
+            text.set_parse_math(False)  # A dollar sign in a user's name is not a formula.
+    if handles:
+        legend = figure.legend(
+            list(handles.values()), list(handles), loc="outside lower center", ncols=across + 1, frameon=False
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    figure.suptitle(title, parse_math=False, wrap=True)
+    with atomic(path) as file:
+        figure.savefig(file, format="png", dpi=120, metadata={"Software": None})

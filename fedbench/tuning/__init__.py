@@ -1,0 +1,1 @@
+"""`fedbench tune`: studies whose trials are ordinary cells, scored on validation data."""

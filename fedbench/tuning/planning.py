@@ -1,0 +1,60 @@
+"""Groups a suite's entries into studies."""
+
+from dataclasses import dataclass, field
+
+from fedbench.cell import Cell
+from fedbench.config.document import Given
+from fedbench.config.plan import Planner
+from fedbench.config.search import Space
+from fedbench.config.tuned import Place
+from fedbench.config.values import checked, keys_of
+from fedbench.errors import InputError
+from fedbench.tuning.study import Study
+
+VALIDATION = Given(0.1, "fedbench tune", "0.1")
+
+
+@dataclass
+class _Group:
+    """Entries that differ only in searched keys."""
+
+    neutral: Cell  # with those keys as `base`, the scale or the method give them
+    space: Space
+    cells: dict[Place, Cell] = field(default_factory=dict)
+
+    def default(self) -> Cell:
+        """The first trial has the entries' own values where they agree."""
+        own = {key: {cell.value(key) for cell in self.cells.values()} for key in self.space}
+        return self.neutral.with_values({key: values.pop() for key, values in own.items() if len(values) == 1})
+
+
+def studies(planner: Planner, prune: bool) -> list[Study]:
+    # The whole suite is grouped, so that --rows and --columns select studies without changing any.
+    groups: dict[tuple[str, str], _Group] = {}
+    for row, space in planner.suite.tune.items():
+        for column in planner.suite.columns:
+            cell = _on_validation(planner, row, column)
+            neutral = cell.with_values({key: _shared_value(planner, cell.method, key) for key in space})
+            group = groups.setdefault((neutral.id, repr(sorted(space.items()))), _Group(neutral, space))
+            group.cells[row, column] = cell
+
+    found = []
+    for group in groups.values():
+        if places := [
+            (row, column) for row, column in group.cells if row in planner.rows and column in planner.columns
+        ]:
+            found.append(Study(group.default(), dict(sorted(group.space.items())), prune, places))
+    if not found:
+        example = f"`tune: {{{planner.rows[0]}: {{lr: {{low: 1e-4, high: 0.1, log: true}}}}}}`"
+        raise InputError(f"{planner.suite.path}: no selected row has a range to search. Give one, as in {example}.")
+    return found
+
+
+def _on_validation(planner: Planner, row: str, column: str) -> Cell:
+    cell = planner.cell(row, column)
+    return cell if cell.settings.validation else planner.cell(row, column, forced={"validation": VALIDATION})
+
+
+def _shared_value(planner: Planner, method: str, key: str) -> object:
+    declaration = keys_of(method)[key]
+    return checked(key, planner.shared[key], declaration) if key in planner.shared else declaration.default

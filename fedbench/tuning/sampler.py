@@ -1,0 +1,65 @@
+"""Asks Optuna for the next values. The answer depends only on the arguments, never on timing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from fedbench.config.search import Space
+from fedbench.options import Choice, LogUniform, Search
+
+Values = dict[str, Any]
+
+RANDOM_TRIALS = 5  # TPE takes over once it can see so many.
+_ATTEMPTS = 1000
+_TPE_ATTEMPTS = 5
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+def propose(space: Space, scored: Sequence[tuple[Values, float]], taken: Sequence[Values], seed: int) -> Values | None:
+    """Values that are not yet `taken`, or None if the space has no more."""
+    study = optuna.create_study(direction="maximize")
+    study.add_trials([as_trial(space, values, score) for values, score in scored])
+    distributions = {key: _distribution(search) for key, search in space.items()}
+    study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+    for attempt in range(_ATTEMPTS):
+        if attempt == _TPE_ATTEMPTS:  # Among few choices, TPE keeps to its favourite.
+            study.sampler = optuna.samplers.RandomSampler(seed)
+        values = {key: _readable(value, space[key]) for key, value in study.ask(distributions).params.items()}
+        if values not in taken:
+            return values
+    return None
+
+
+def as_trial(space: Space, values: Values, score: float | None, state: TrialState = TrialState.COMPLETE) -> FrozenTrial:
+    """Optuna accepts only values within the space, and a default may lie outside it."""
+    inside = {key: value for key, value in values.items() if _contains(space[key], value)}
+    distributions = {key: _distribution(space[key]) for key in inside}
+    return create_trial(
+        state=state, value=score, params=inside, distributions=distributions, user_attrs={"values": values}
+    )
+
+
+def _distribution(search: Search) -> BaseDistribution:
+    if isinstance(search, Choice):
+        return CategoricalDistribution(search.values)
+    if isinstance(search.low, int) and isinstance(search.high, int):
+        return IntDistribution(search.low, search.high, log=isinstance(search, LogUniform))
+    return FloatDistribution(search.low, search.high, log=isinstance(search, LogUniform))
+
+
+def _contains(search: Search, value: Any) -> bool:
+    if isinstance(search, Choice):
+        return value in search.values
+    return isinstance(value, int | float) and search.low <= value <= search.high
+
+
+def _readable(value: Any, search: Search) -> Any:
+    """Four significant digits, unless that would leave the range."""
+    if isinstance(search, Choice) or not isinstance(value, float):
+        return value
+    rounded = float(f"{value:.4g}")
+    return rounded if _contains(search, rounded) else value

@@ -1,0 +1,110 @@
+"""A study: a cell, a search space, and the trials so far."""
+
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any
+
+from fedbench.cell import Cell, digest
+from fedbench.config.search import Space
+from fedbench.config.tuned import Place
+from fedbench.results.store import FINISHED, Record, Store, read_json, write_json
+from fedbench.streams import stream
+from fedbench.tuning import sampler
+from fedbench.tuning.sampler import RANDOM_TRIALS, Values
+
+
+@dataclass
+class Trial:
+    number: int
+    values: Values
+    cell: Cell
+    status: str = "pending"  # or done, diverged, failed, pruned
+    score: float | None = None  # validation accuracy after the last round
+    halfway_score: float | None = None
+
+
+@dataclass
+class Study:
+    default: Cell  # the first trial
+    space: Space
+    prune: bool
+    places: list[Place]
+    trials: list[Trial] = field(default_factory=list)
+    is_exhausted: bool = False
+
+    @property
+    def id(self) -> str:
+        return digest([self.default.id, {key: repr(search) for key, search in self.space.items()}, self.prune], 16)
+
+    @property
+    def name(self) -> str:
+        return " / ".join(self.places[0]) if len(self.places) == 1 else self._shared_name()
+
+    def _shared_name(self) -> str:
+        rows, columns = (list(dict.fromkeys(names)) for names in zip(*self.places, strict=True))
+        return f"{' = '.join(rows)} / {columns[0] if len(columns) == 1 else f'{len(columns)} columns'}"
+
+    @property
+    def best(self) -> Trial | None:
+        """The earliest of equals, so a tie keeps the default."""
+        return max((trial for trial in self.trials if trial.status == "done"), key=_score, default=None)
+
+    @property
+    def pause_round(self) -> int | None:
+        """Where a trial is judged for pruning: the last point of the curve in the first half of the run."""
+        settings = self.default.settings
+        return (settings.rounds // 2 // settings.eval_every * settings.eval_every or None) if self.prune else None
+
+    def visible(self, number: int) -> list[Trial]:
+        """The trials that may inform this one. The rest can run beside it, so `--jobs` changes no outcome."""
+        count = number * 3 // 4
+        return self.trials[:count] if count >= RANDOM_TRIALS else []
+
+    def next_trial(self, store: Store) -> Trial | None:
+        """Adds the next trial, if it waits for no other. Its values are stored before it runs."""
+        number = len(self.trials)
+        if self.is_exhausted or any(trial.status == "pending" for trial in self.visible(number)):
+            return None
+        stored = read_json(store.study(self.id)).get("trials", [])
+        values = _restored(stored[number]) if number < len(stored) else self._propose(number)
+        if values is None:
+            self.is_exhausted = True
+            return None
+        self.trials.append(Trial(number, values, self.default.with_values(values)))
+        return self.trials[-1]
+
+    def save(self, store: Store) -> None:
+        if len(self.trials) > len(read_json(store.study(self.id)).get("trials", [])):
+            trials = [{"values": trial.values, "cell": trial.cell.id} for trial in self.trials]
+            space = {key: repr(search) for key, search in self.space.items()}
+            write_json(store.study(self.id), {"space": space, "prune": self.prune, "trials": trials})
+
+    def judge(self, trial: Trial, record: Record | None, has_run: bool) -> None:
+        """Sets a trial's status from its record. One that failed in an earlier command stays pending, to be retried."""
+        if record is None:
+            return
+        if self.pause_round and len(record.rounds) >= self.pause_round:
+            trial.halfway_score = record.rounds[self.pause_round - 1]["curve_accuracy"]
+            earlier = [other.halfway_score for other in self.visible(trial.number) if other.halfway_score is not None]
+            if earlier and trial.halfway_score < median(earlier):
+                trial.status = "pruned"
+                return
+        if record.status in FINISHED or has_run:
+            trial.status, trial.score = record.status, record.result.get("accuracy")
+
+    def _propose(self, number: int) -> Values | None:
+        if number == 0:
+            return {key: self.default.value(key) for key in self.space}
+        # A failure says nothing of the values. Divergence does, and counts as the worst score.
+        scored = [(trial.values, _score(trial)) for trial in self.visible(number) if trial.status != "failed"]
+        seed = int(stream(self.default.seed, "tuning", round_number=number).integers(2**31))
+        return sampler.propose(self.space, scored, [trial.values for trial in self.trials], seed)
+
+
+def _score(trial: Trial) -> float:
+    return trial.score or 0
+
+
+def _restored(stored: dict[str, Any]) -> Values:
+    """JSON turns an option's tuple into a list."""
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in stored["values"].items()}

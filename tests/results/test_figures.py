@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import pytest
+from helpers import plan_of
+from matplotlib.figure import Figure
+
+from fedbench.errors import InputError
+from fedbench.results import views
+from fedbench.results.store import Store
+from fedbench.results.table import Table
+
+SUITE = r"""
+base: {dataset: digits}
+rows:
+  _A $\bad$: {method: pseudo_fssl}
+  Floor: {method: fedavg, role: floor}
+grid: {tau: [0.1, 0.3]}
+seeds: [0, 1]
+figures:
+"""
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Draws a figure from records whose scores are 100 τ + 2 seed + round, and returns its panels."""
+    saved, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (saved.append(self), save(self, *a, **k)))
+
+    def draw(figure):
+        plan, store = plan_of(Path("s.yaml"), f"{SUITE}  Picture: {figure}"), Store(Path("runs"))
+        for slot in plan.distinct:
+            folder, score = store.folder(slot.cell.id), 100 * slot.cell.options.get("tau", 0) + 2 * slot.cell.seed
+            folder.start(slot.cell.describe())
+            folder.write_metrics([], [{"round": n, "curve_accuracy": score + n, "loss": 1 / n} for n in (1, 2)])
+            folder.finish({"status": "done", "accuracy": score})
+        assert "## Picture\n\n![](figure-1.png)" in views.write(Table(plan, store), Path("view")).read_text("utf-8")
+        return saved[0].axes
+
+    return draw
+
+
+def test_a_sweep_shows_means_with_a_band_of_one_deviation(drawn):
+    accuracy, loss, missing = drawn("{x: tau, y: [accuracy, loss, typo]}")
+    assert [line.get_xydata().tolist() for line in accuracy.lines] == [[[0.1, 11], [0.3, 31]], [[0.1, 1], [0.3, 1]]]
+    band = accuracy.collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == pytest.approx((11 - 2**0.5, 31 + 2**0.5))
+    assert loss.lines[0].get_ydata().tolist() == [0.5, 0.5]
+    assert "No finished cell" in missing.texts[0].get_text()
+    assert [text.get_text().strip() for text in accuracy.figure.legends[0].texts] == [r"_A $\bad$", "Floor"]
+
+
+def test_curves_can_give_each_row_a_panel(drawn):
+    first, _ = drawn("{x: round, panels: rows}")
+    assert [line.get_xydata().tolist() for line in first.lines] == [[[1, 12], [2, 13]], [[1, 32], [2, 33]]]
+
+
+@pytest.mark.parametrize("figure", ["{x: alpha}", "{rows: [Flor]}", "{panels: both}", "{kind: bar}"])
+def test_a_bad_figure_is_refused_at_its_line(figure):
+    with pytest.raises(InputError, match=r"s\.yaml:9: unknown"):
+        plan_of(Path("s.yaml"), f"{SUITE}  Picture: {figure}")

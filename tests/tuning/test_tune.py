@@ -1,0 +1,238 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from helpers import NO_DATA_DIR
+from ruamel.yaml import YAML
+
+from fedbench import registry
+from fedbench.data import catalog
+from fedbench.engine import runner
+from fedbench.execution import session
+from fedbench.execution.messages import Update
+from fedbench.results import sqlite, tracking
+from fedbench.results.store import Store
+
+BASE = """
+base: {dataset: digits, train_size: 150, clients: 2, labeled: 0.5, rounds: 2, batch_size: 32, latent_size: 8}
+rows:
+  P: {method: pseudo_fssl}
+  F: {method: fedavg, role: floor}
+"""
+TAU = BASE + "tune: {P: {tau: {low: 0.1, high: 0.9}}}\n"
+LR = BASE + "tune: {F: {lr: {low: 1e-5, high: 0.03, log: true}}}\n"
+
+
+class InProcessPool:
+    """Runs cells without the start-up time of workers, in an order that a test chooses."""
+
+    def __init__(self):
+        self.trained, self.take, self.interrupt_at = [], 0, None
+
+    def __call__(self, devices, store, data_dir):
+        self.store, self.waiting = store, []
+        return self
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        pass
+
+    def submit(self, *job):
+        self.waiting.append(job)
+
+    def report(self, share_done, new_metrics):
+        if new_metrics and len(self.trained) == self.interrupt_at:
+            self.interrupt_at = None
+            raise KeyboardInterrupt
+
+    def updates(self):
+        while self.waiting:
+            key, cell, pause_after = self.waiting.pop(self.take)
+            runner.run_cell(cell, self.store.folder(cell.id), NO_DATA_DIR, "cpu", self.report, pause_after)
+            self.trained.append(cell)
+            yield key, Update(1, ended=True)
+
+
+@pytest.fixture
+def pool(monkeypatch):
+    monkeypatch.setattr(session, "Pool", InProcessPool())
+    monkeypatch.setattr(tracking.Mirror, "_work", lambda self: None)
+    return session.Pool
+
+
+@pytest.fixture
+def tune(fedbench):
+    def call(text, trials, *options, status=0):
+        Path("s.yaml").write_text(text)
+        outcome = fedbench("tune", "s.yaml", "--trials", trials, "--device", "cpu", *options)
+        assert outcome.status == status, outcome
+        return outcome
+
+    return call
+
+
+def tuned(out="runs"):
+    return YAML().load(Path(out, "s/paper/tuned.yaml"))
+
+
+def proposals(out="runs"):
+    (study,) = Path(out, "studies").iterdir()
+    return [trial["values"] for trial in json.loads(study.read_text())["trials"]]
+
+
+def optuna_trials():
+    storage = sqlite.uri(Path("runs/optuna.db"))
+    (name,) = optuna.get_all_study_names(storage)
+    return optuna.load_study(study_name=name, storage=storage).trials
+
+
+def test_trials_run_in_workers_and_appear_in_mlflow_under_their_study(tune):
+    tune(LR, 3, "--jobs", 2)
+    tune(LR, 3)
+    client = tracking.connect(Store(Path("runs")))
+    runs = client.search_runs([client.get_experiment_by_name("s").experiment_id])
+    (study,) = [run for run in runs if "trial" not in run.data.tags]
+    trials = [run for run in runs if run is not study]
+    assert [run.data.tags["mlflow.parentRunId"] for run in trials] == [study.info.run_id] * 3
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    best = max(trials, key=lambda run: run.data.metrics["accuracy"])
+    assert tuned() == {"F": {"Accuracy": {"lr": float(best.data.params["lr"])}}}
+    assert Path("runs/s/paper/tuning-1.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_shuffled_test_labels_give_the_same_tuned_values(tune, pool):
+    digits = catalog.load("digits", NO_DATA_DIR)
+    arrays = {"x_train": digits.train.images, "y_train": digits.train.labels, "x_test": digits.test.images}
+    np.savez("true.npz", **arrays, y_test=digits.test.labels)
+    np.savez("shuffled.npz", **arrays, y_test=np.random.default_rng(0).permutation(digits.test.labels))
+    reports = [tune(LR, 9, "--set", f"dataset={name}.npz", "--out", name).out for name in ("true", "shuffled")]
+    assert len({cell.id for cell in pool.trained}) == 18
+    assert (tuned("true"), proposals("true")) == (tuned("shuffled"), proposals("shuffled"))
+    assert reports[0].splitlines()[-3] == reports[1].splitlines()[-3]  # the scores
+
+
+def test_the_default_is_first_even_outside_the_range_and_no_trial_sees_test_data(tune, pool):
+    tune(BASE + "tune: {P: {tau: {low: 0.5, high: 0.9}}}", 3)
+    first, *others = (cell.options["tau"] for cell in pool.trained)
+    assert first == 0.165
+    assert all(0.5 <= tau <= 0.9 for tau in others)
+    assert {pool.store.folder(cell.id).record().result["scored_on"] for cell in pool.trained} == {"validation"}
+
+
+def test_a_stopped_study_resumes_and_a_larger_budget_extends_it(tune, pool):
+    pool.interrupt_at = 3
+    tune(LR, 6, status=130)
+    tune(LR, 6)
+    assert "Trials to run: 0" in tune(LR, 6).out
+    assert len(pool.trained) == len({cell.id for cell in pool.trained}) == len(optuna_trials()) == 6
+    tune(LR, 10)
+    assert len(pool.trained) == len({cell.id for cell in pool.trained}) == len(optuna_trials()) == 10
+
+    pool.take = -1  # Neither the stops nor the order in which trials end changed the study.
+    tune(LR, 10, "--out", "straight")
+    assert proposals("straight") == proposals()
+
+
+def test_a_changed_space_or_method_starts_a_new_study(tune, pool, monkeypatch):
+    tune(LR, 1)
+    tune(LR.replace("0.03", "0.04"), 1)
+    assert len(pool.trained) == 1  # The default is the same cell in both.
+    monkeypatch.setattr(registry, "source", lambda method: ["changed"])
+    tune(LR, 1)
+    assert (len(list(Path("runs/studies").iterdir())), len(pool.trained)) == (3, 2)
+
+
+def test_a_diverged_trial_counts_and_choices_are_not_repeated(tune, pool):
+    outcome = tune(BASE + "tune: {F: {lr: [1e-3, 1e6, 1e-2]}}", 5)
+    assert all(part in outcome.out for part in ("2 done", "1 diverged", "no other values exist"))
+    assert sorted(trial.state.name for trial in optuna_trials()) == ["COMPLETE", "COMPLETE", "FAIL"]
+
+
+def test_a_failed_trial_is_retried_by_the_next_command(tune, pool, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(registry.method("fedavg"), "loss", lambda *_: 1 / 0)
+        assert "2 failed" in tune(LR, 2, status=1).out
+    assert "2 done" in tune(LR, 2).out
+    assert [trial.state.name for trial in optuna_trials()] == ["COMPLETE"] * 2
+
+
+def test_pruning_happens_only_when_asked_and_is_remembered(tune, pool):
+    choices = BASE + f"tune: {{F: {{lr: {np.geomspace(1e-6, 1e-2, 13).round(7).tolist()}}}}}"
+    assert "13 done" in tune(choices, 13, "--set", "rounds=4", "--out", "whole").out
+    tune(choices, 13, "--set", "rounds=4", "--prune")
+    pruned = [trial.number for trial in optuna_trials() if trial.state.name == "PRUNED"]
+    assert pruned
+    assert min(pruned) >= 7
+    lengths = [len(json.loads(path.read_text())["rounds"]) for path in Path("runs/cells").glob("*/metrics.json")]
+    assert sorted(lengths) == [2] * len(pruned) + [4] * (13 - len(pruned))
+    assert "Trials to run: 0" in tune(choices, 13, "--set", "rounds=4", "--prune").out
+
+
+def test_without_a_tune_key_each_method_gets_its_declared_ranges(tune, pool):
+    outcome = tune(BASE, 2)
+    assert "are not tuned: F" in outcome.out
+    assert set(tuned()["P"]["Accuracy"]) == {"tau", "latent_size", "reconstruction_weight", "classification_weight"}
+    assert pool.trained[0].options["latent_size"] == 8
+
+
+def test_run_tuned_retrains_on_the_whole_pool_and_states_the_budget(tune, pool, fedbench):
+    tune(LR, 4)
+    assert fedbench("run", "s.yaml", "--tuned", "--rows", "F").status == 0
+    settings = pool.trained[-1].settings
+    assert (settings.lr, settings.validation) == (tuned()["F"]["Accuracy"]["lr"], 0)
+    assert pd.read_csv("runs/s/paper/results.csv").scored_on.tolist() == ["test"]
+    page = Path("runs/s/paper/leaderboard.md")
+    assert "(best of 4 trials on 15 validation labels)" in page.read_text(encoding="utf-8")
+
+    assert fedbench("leaderboard", "s.yaml", "--tuned").status == 0
+    assert "F (4 trials a study)" in Path("leaderboards/s/paper-tuned/leaderboard.md").read_text(encoding="utf-8")
+    assert "under other settings" in fedbench("run", "s.yaml", "--tuned", "--rows", "F", "--set", "rounds=1").out
+    Path("runs/s/paper/tuned.yaml").write_text("F: {Accuracy: {lr: 0.0123}}")
+    assert "lr=0.0123 (edited by hand)" in fedbench("run", "s.yaml", "--tuned", "--rows", "F").out
+
+
+def test_a_swept_key_is_one_study_and_stays_swept(tune, pool, fedbench):
+    tune(TAU + "grid: {tau: [0.3, 0.4]}", 2)
+    assert [values["tau"] for values in proposals()][:1] == [0.165]
+    assert tuned()["P"]["tau=0.3"] == tuned()["P"]["tau=0.4"]
+    assert "--tuned changes nothing" in fedbench("run", "s.yaml", "--tuned", "--rows", "P").out
+    assert [cell.options["tau"] for cell in pool.trained[2:]] == [0.3, 0.4]
+
+
+def test_tuned_with_nothing_tuned_says_what_to_run(fedbench):
+    outcome = fedbench("run", "quickstart", "--tuned", "--scale", "quick")
+    assert (outcome.status, "Run `fedbench tune quickstart --scale quick" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [
+        ("P: {tau: {low: 0.5, high: 0.1}}", "the range of tau is reversed"),
+        ("P: {tau: {low: 0.5, high: 0.5}}", "the range of tau is empty"),
+        ("P: {tau: {}}", "must be `{low: A, high: B}`"),
+        ("P: {tau: []}", "at least two"),
+        ("P: {tau: {low: -1, high: 1}}", "tau must be a number of at least 0"),
+        ("P: {tau: {low: 0, high: 1, log: true}}", "must start above 0"),
+        ("P: {tua: [1, 2]}", "unknown option 'tua'"),
+        ("F: {tau: [1, 2]}", "the row 'F' runs fedavg: unknown option 'tau'"),
+        ("F: {labeled: [0.1, 1]}", "defines the task"),
+        ("F: {}", "fedavg declares no range"),
+        ("P: {share_weights: {low: false, high: true}}", "has no order"),
+        ("Q: {}", "unknown row 'Q'"),
+    ],
+)
+def test_a_bad_range_is_refused_before_any_trial(tune, search, message):
+    outcome = tune(f"{BASE}tune: {{{search}}}", 2, status=2)
+    assert outcome.err.startswith("error: s.yaml:6: ")
+    assert message in outcome.err
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(("name", "studies"), [("fig4_1", 2), ("table4_3", 4)])
+def test_the_thesis_suites_tune_tau(fedbench, name, studies):
+    assert f"Studies: {studies}," in fedbench("tune", name, "--scale", "smoke", "--dry-run", "--device", "cpu").out
