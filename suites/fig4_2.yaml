@@ -47,10 +47,10 @@ figures:
 scales:
   quick:
     model: cnn
-    train_size: 5000
+    train_size: 4000
     rounds: 5
     batch_size: 64
-    lr: 1e-3
+    lr: 3e-3
     weight_decay: 1e-4
     augment: false  # In so short a run, shifted digits and clothes only slow learning down.
   smoke: {model: cnn, train_size: 300, test_size: 200, rounds: 2, batch_size: 30, lr: 1e-3, seeds: [0]}

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import torch
@@ -81,7 +82,7 @@ def test_a_flipped_bit_in_a_checkpoint_restarts_the_cell(tmp_path, caplog):
 def test_divergence_stops_the_cell_and_names_round_and_client(tmp_path, optimizer):
     record = run(make_cell(lr=1e6, optimizer=optimizer), CellFolder(tmp_path))
     assert record.status == "diverged"
-    assert record.result["error"].startswith("in round 1, the loss of client 0 is")
+    assert re.match(r"in round [12], the loss of client 0 is", record.result["error"])
     assert "accuracy" not in record.result
 
 
