@@ -22,7 +22,7 @@ def test_run_fills_the_table_once_and_a_diverged_cell_stops_no_other(fedbench):
     Path("mine.yaml").write_text(SUITE)
     first = fedbench("run", "mine.yaml", "--jobs", 2, "--device", "cpu")
     assert first.status == 1
-    assert "[red]Wild / Accuracy / seed 0: diverged: in round 1" in first.out
+    assert "[red]Wild / Result / seed 0: diverged: in round 1" in first.out
     assert "\x1b" not in first.out
     results = pd.read_csv("runs/mine/paper/results.csv", dtype={"weights_hash": str})
     assert results.status.tolist() == ["diverged", "done", "done"]

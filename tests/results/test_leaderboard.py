@@ -15,7 +15,7 @@ rows:
   B: {method: semifed}
   Floor: {method: fedavg, role: floor}
 seeds: [0, 1, 2]
-reported: {A: {Accuracy: 65.43}}
+reported: {A: {Result: 65.43}}
 """
 COSTS = {"bytes_up": 2_000_000, "bytes_down": 0, "seconds": 3.0, "train_seconds": 2.0}
 STORE = Store(Path("runs"))
@@ -49,7 +49,7 @@ def test_an_entry_has_mean_deviation_seeds_and_the_paired_interval(plan):
     text = page(plan)
     assert "| A | **72.00 ± 11.00 (n=3)** |" in text
     assert "| A | +2.00 [-0.48, +4.48] (n=3) |" in text  # 2 ± 4.303 / √3
-    assert "They were not measured here.\n\n| Method | Accuracy |\n| :-- | --: |\n| A | 65.43 |" in text
+    assert "They were not measured here.\n\n| Method | Result |\n| :-- | --: |\n| A | 65.43 |" in text
     assert "| A | 2.0 MB / 0 B / 3 s |" in text
 
 
@@ -60,7 +60,7 @@ def test_no_seed_is_dropped_and_a_lucky_survivor_cannot_lead(plan):
     text = page(plan)
     assert "| A | 99.00 (n=1, 1 diverged, 1 failed) |" in text
     assert "| Floor (floor) | 75.00 ± 7.07 (n=2, 1 pending) |" in text
-    assert "A / Accuracy / seed 1 diverged: it broke" in text
+    assert "A / Result / seed 1 diverged: it broke" in text
     with Path("view/results.csv").open() as file:
         statuses = [line["status"] for line in csv.DictReader(file)]
     assert statuses == ["done", "diverged", "failed", "done", "done", "done", "pending", "done", "done"]

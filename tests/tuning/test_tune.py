@@ -101,7 +101,7 @@ def test_trials_run_in_workers_and_appear_in_mlflow_under_their_study(tune):
     assert [run.data.tags["mlflow.parentRunId"] for run in trials] == [study.info.run_id] * 3
     assert {run.info.status for run in runs} == {"FINISHED"}
     best = max(trials, key=lambda run: run.data.metrics["accuracy"])
-    assert tuned() == {"F": {"Accuracy": {"lr": float(best.data.params["lr"])}}}
+    assert tuned() == {"F": {"Result": {"lr": float(best.data.params["lr"])}}}
     assert Path("runs/s/paper/tuning-1.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -176,7 +176,7 @@ def test_pruning_happens_only_when_asked_and_is_remembered(tune, pool):
 def test_without_a_tune_key_each_method_gets_its_declared_ranges(tune, pool):
     outcome = tune(BASE, 2)
     assert "are not tuned: F" in outcome.out
-    assert set(tuned()["P"]["Accuracy"]) == {"tau", "latent_size", "reconstruction_weight", "classification_weight"}
+    assert set(tuned()["P"]["Result"]) == {"tau", "latent_size", "reconstruction_weight", "classification_weight"}
     assert pool.trained[0].options["latent_size"] == 8
 
 
@@ -184,7 +184,7 @@ def test_run_tuned_retrains_on_the_whole_pool_and_states_the_budget(tune, pool, 
     tune(LR, 4)
     assert fedbench("run", "s.yaml", "--tuned", "--rows", "F").status == 0
     settings = pool.trained[-1].settings
-    assert (settings.lr, settings.validation) == (tuned()["F"]["Accuracy"]["lr"], 0)
+    assert (settings.lr, settings.validation) == (tuned()["F"]["Result"]["lr"], 0)
     assert pd.read_csv("runs/s/paper/results.csv").scored_on.tolist() == ["test"]
     page = Path("runs/s/paper/leaderboard.md")
     assert "(best of 4 trials on 15 validation labels)" in page.read_text(encoding="utf-8")
@@ -192,7 +192,7 @@ def test_run_tuned_retrains_on_the_whole_pool_and_states_the_budget(tune, pool, 
     assert fedbench("leaderboard", "s.yaml", "--tuned").status == 0
     assert "F (4 trials a study)" in Path("leaderboards/s/paper-tuned/leaderboard.md").read_text(encoding="utf-8")
     assert "under other settings" in fedbench("run", "s.yaml", "--tuned", "--rows", "F", "--set", "rounds=1").out
-    Path("runs/s/paper/tuned.yaml").write_text("F: {Accuracy: {lr: 0.0123}}")
+    Path("runs/s/paper/tuned.yaml").write_text("F: {Result: {lr: 0.0123}}")
     assert "lr=0.0123 (edited by hand)" in fedbench("run", "s.yaml", "--tuned", "--rows", "F").out
 
 
