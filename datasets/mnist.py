@@ -10,10 +10,10 @@ class Mnist(NamedSource):
     description = Description(
         "ca83630553e309f5", train_size=60_000, test_size=10_000, classes=10, shape=(1, 28, 28), mirror=False
     )
-    loader = "MNIST"
+    loader = folder = "MNIST"
 
     def is_present(self, root: Path) -> bool:
-        return len(list((root / self.loader / "raw").glob("*-ubyte"))) >= 4
+        return len(list((root / self.folder / "raw").glob("*-ubyte"))) >= 4
 
     def read(self, root: Path, download: bool) -> Dataset:
         import torchvision  # It takes seconds to import, and planning a suite does not need it.
@@ -31,4 +31,4 @@ class FashionMnist(Mnist):
     description = Description(
         "4a12043163ee67e4", train_size=60_000, test_size=10_000, classes=10, shape=(1, 28, 28), mirror=True
     )
-    loader = "FashionMNIST"
+    loader = folder = "FashionMNIST"

@@ -5,7 +5,7 @@ from fedbench.data.augment import Contrastive, RandAugment, View, plain, weak
 from fedbench.data.source import Description, FileSource, NamedSource
 from fedbench.engine.average import Average
 from fedbench.engine.batches import UNLABELED, Batch, Client, Draw, Samples
-from fedbench.engine.channel import Sparse
+from fedbench.engine.channel import Sparse, full_sizes
 from fedbench.engine.inference import evaluating, infer
 from fedbench.engine.learner import Learner, Optimizer, Phase, Plateau
 from fedbench.engine.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent
@@ -43,6 +43,7 @@ __all__ = [
     "Uniform",
     "View",
     "evaluating",
+    "full_sizes",
     "infer",
     "kl_divergence",
     "masked_cross_entropy",

@@ -1,4 +1,4 @@
-"""Atomic file writes."""
+"""Paths, and atomic file writes."""
 
 import os
 from collections.abc import Iterator
@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def expand_home(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on a name such as "~runs".
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """A file that appears at `path` whole or not at all, whenever the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
+        with partial.open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

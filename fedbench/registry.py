@@ -4,8 +4,10 @@ import ast
 import inspect
 import pkgutil
 import sys
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import TypeVar
 
@@ -61,13 +63,24 @@ def suites() -> dict[str, Path]:
 @cache
 def source(method_class: type[Method]) -> list[str]:
     """The code, without comments, of a method's file and of the method files that it imports from."""
-    modules = [sys.modules[method_class.__module__]]
-    for module in modules:  # The list grows as imports are found.
-        for member in vars(module).values():
-            origin = inspect.getmodule(member)
-            if origin and origin.__name__.startswith(f"{_METHODS}.") and origin not in modules:
-                modules.append(origin)
-    return [without_comments(inspect.getsource(module)) for module in modules]
+    names, texts = [method_class.__module__], []
+    for name in names:  # The list grows as imports are found.
+        module = sys.modules[name]
+        texts.append(without_comments(Path(inspect.getfile(module)).read_text(encoding="utf-8")))
+        for imported in _imports(texts[-1], module.__package__):
+            if imported.startswith(f"{_METHODS}.") and imported in sys.modules and imported not in names:
+                names.append(imported)
+    return texts
+
+
+def _imports(code: str, package: str | None) -> Iterator[str]:
+    """Every name that might be a module which the code imports."""
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
 
 
 def without_comments(code: str) -> str:

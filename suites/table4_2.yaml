@@ -48,5 +48,14 @@ scales:
     rounds: 5
     batch_size: 64
     rows:
-      FedMatch: {lr: 0.03, helper_interval: 2}  # Plain SGD needs a higher rate to learn in so few steps.
-  smoke: {model: cnn, train_size: 600, test_size: 200, rounds: 2, batch_size: 30, helper_interval: 2, seeds: [0]}
+      # In so few steps plain SGD needs a higher rate, and hardly any image would reach a confidence of 0.85.
+      FedMatch: {lr: 0.03, confidence: 0.6, helper_interval: 2}
+  smoke:
+    model: cnn
+    train_size: 600
+    test_size: 200
+    rounds: 2
+    batch_size: 30
+    seeds: [0]
+    rows:
+      FedMatch: {confidence: 0.1, helper_interval: 2}

@@ -9,13 +9,10 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Exit, Option
 
+from fedbench.files import expand_home
+
 DEFAULT_OUT = Path("runs")
 DEFAULT_DATA_DIR = Path("~/.cache/fedbench")
-
-
-def _expanded(path: Path) -> Path:
-    return path.expanduser()
-
 
 SuiteName = Annotated[str, Argument(metavar="SUITE", help="A suite file, or the name of a built-in suite.")]
 Scale = Annotated[str, Option(metavar="NAME", help="paper (the file as written), quick or smoke.")]
@@ -24,14 +21,14 @@ Assignments = Annotated[
 ]
 Rows = Annotated[list[str] | None, Option(metavar="NAME", help="Only this row. Repeatable.")]
 Columns = Annotated[list[str] | None, Option(metavar="NAME", help="Only this column. Repeatable.")]
-Out = Annotated[Path, Option(metavar="DIR", file_okay=False, callback=_expanded, help="Where results are stored.")]
+Out = Annotated[Path, Option(metavar="DIR", file_okay=False, callback=expand_home, help="Where results are stored.")]
 DataDir = Annotated[
     Path,
     Option(
         metavar="DIR",
         envvar="FEDBENCH_DATA",
         file_okay=False,
-        callback=_expanded,
+        callback=expand_home,
         help="Where datasets lie, in torchvision's layout.",
     ),
 ]

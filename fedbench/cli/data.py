@@ -71,13 +71,14 @@ def partition(
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """Show who holds which classes, as a table and a picture, for each column's first row and seed."""
+    from fedbench import registry
     from fedbench.config import suite
     from fedbench.config.plan import Planner, Selection
     from fedbench.data import catalog, scenario
     from fedbench.results import partition_view, render
 
     console = common.console()
-    loaded = suite.of_dataset(source) if catalog.is_dataset(source) else suite.load(source)
+    loaded = suite.of_dataset(source) if catalog.is_dataset(source) else suite.load(source, registry.named_sources())
     planner = Planner(loaded, Selection(scale, assignments or (), rows or (), columns or ()))
     for column in planner.columns:
         cell = planner.cell(planner.rows[0], column)

@@ -39,7 +39,7 @@ def run(
     plan = Planner(
         loaded, Selection(scale, assignments or (), rows or (), columns or (), folder if tuned else None)
     ).plan()
-    for notice in plan.notices:
+    for notice in plan.notices + plan.unpaired:
         console.print(notice, soft_wrap=True)
     with common.resumable(console):
         coordinator.run(plan, Resources(store, data_dir, device, jobs), console, dry_run)

@@ -39,7 +39,9 @@ def tune(
     for notice in planner.notices():
         console.print(notice, soft_wrap=True)
     if untuned := [row for row in planner.rows if row not in planner.suite.tune]:
-        console.print(f"These rows have no range, and are not tuned: {', '.join(untuned)}.", soft_wrap=True)
+        console.print(f"Not tuned: {', '.join(untuned)}. To tune a row, name it under `tune`.", soft_wrap=True)
+    if prune and any(study.pause_round is None for study in studies):
+        console.print("--prune cannot act where the first half of a run has no evaluation.", soft_wrap=True)
     with common.resumable(console):
         Tuner(studies, trials, Resources(store, data_dir, device, jobs)).run(planner, console, dry_run)
     if dry_run:

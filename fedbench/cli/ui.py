@@ -21,6 +21,8 @@ def ui(
     from fedbench.results.store import Store
 
     database = Store(out).mlflow_database
+    if os.environ.get("MLFLOW_TRACKING_URI") and not database.exists():
+        raise InputError("runs go to the server in MLFLOW_TRACKING_URI, so open that in a browser")
     if not database.exists():
         raise InputError(f"{database} does not exist. Run a suite first, or give the --out of the run.")
     print(f"Open http://{LOOPBACK}:{port} once MLflow has started. Ctrl-C stops it.", flush=True)

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from fedbench.errors import InputError, unknown
 
@@ -83,8 +84,12 @@ def parse(content: bytes | str, origin: Callable[[int], str]) -> Given:
         mark = error.problem_mark or error.context_mark
         context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise InputError(f"{origin(mark.line + 1)}: invalid YAML: {error.problem}{context}") from error
-    except YAMLError as error:
-        raise InputError(f"{origin(1)}: this is not UTF-8 text: {str(error).splitlines()[0]}") from error
+    except ReaderError as error:
+        line = content[: error.position].splitlines()
+        cause = "a control character" if error.encoding == "unicode" else "text that is not UTF-8"
+        raise InputError(f"{origin(max(1, len(line)))}: the file holds {cause}") from error
+    except (AssertionError, OverflowError, ValueError) as error:
+        raise InputError(f"{origin(1)}: invalid YAML in a directive or a \\U escape: {error}") from error
     except RecursionError as error:
         raise InputError(f"{origin(1)}: values are nested more than {MAX_DEPTH} deep") from error
     return _Converter(yaml, origin).convert(root, 0, root) if root else Given(None, origin(1))

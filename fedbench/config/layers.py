@@ -44,7 +44,7 @@ def _why_unknown(key: str, tables: dict[str, dict[str, Declaration]]) -> str:
         return f"'{key}' is an option of {', '.join(owners)}, not of {', '.join(tables)}"
     if key.isdigit():
         return f"'{key}' is not a key. If it is part of a number, write a decimal point and no commas."
-    return unknown("key", key, dict.fromkeys(name for table in tables.values() for name in table))
+    return unknown("key", key, [*(name for table in tables.values() for name in table), "role", "seeds"])
 
 
 def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell:
@@ -55,7 +55,7 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
     if "dataset" not in values:
         raise row.given.error(f"the row '{name}' has no `dataset`; give one in `base`")
     if method.uses_public and values.get("public") is None:
-        raise row.given.error(f"{row.method} needs `public`: a dataset, or a share such as 0.2 to hold out")
+        raise row.given.error(f"{row.method} needs `public`: a dataset, or in `base` a share such as 0.2 to hold out")
 
     values["model"] = values.get("model", Settings.model).lower()
     values["dataset"], data = _dataset(merged["dataset"], folder)

@@ -1,5 +1,6 @@
 """Expands a suite into the cells that a command selects."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,10 +9,15 @@ from typing import Any
 
 from fedbench.cell import Cell
 from fedbench.config import layers, overrides, tuned
+from fedbench.config.document import Given
 from fedbench.config.overrides import Overrides
 from fedbench.config.suite import MAX_CELLS, PAPER, Layer, Suite
 from fedbench.config.tuned import Finding, Place, Tuned
+from fedbench.data.scenario import partition_inputs
 from fedbench.errors import InputError, unknown
+
+# The validation images chose the tuned values, so a tuned table is never scored on them.
+_WHOLE_POOL = {"validation": Given(0, "--tuned", "0")}
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,21 @@ class Plan:
             first.setdefault(slot.cell.id, slot)
         return list(first.values())
 
+    @cached_property
+    def unpaired(self) -> list[str]:
+        """A warning for each row whose clients hold other images than the floor's, or else the first row's."""
+        inputs = {(slot.row, slot.column): partition_inputs(slot.cell.settings) for slot in self.slots}
+        rows = [row for row, _ in inputs]
+        anchor = self.suite.floor if self.suite.floor in rows else rows[0]
+        differing: dict[str, dict[str, None]] = defaultdict(dict)
+        for (row, column), own in inputs.items():
+            differing[row] |= {key: None for key, value in own.items() if value != inputs[str(anchor), column][key]}
+        return [
+            f"{row} differs from {anchor} in {', '.join(keys)}, so their clients do not hold the same images."
+            for row, keys in differing.items()
+            if keys
+        ]
+
 
 class Planner:
     """Checks a whole suite and a selection, and builds their cells."""
@@ -85,7 +106,8 @@ class Planner:
         places = [(row, column) for row in self.rows for column in self.columns]
         found, notices = self._read_tuned(places), self.notices()
         applied = {place: self._unswept(found.layers.get(place, {}), *place) for place in places}
-        cells = {place: self.cell(*place, tuned=applied[place]) for place in places}
+        whole_pool = _WHOLE_POOL if self.selection.tuned else {}
+        cells = {place: self.cell(*place, tuned=applied[place] | whole_pool) for place in places}
         tuning = {place: self._tuning(place, layer, found) for place, layer in applied.items() if layer}
         if self.selection.tuned and not tuning:
             notices.append("--tuned changes nothing: the columns or `--set ROW.KEY` give every tuned key.")
@@ -100,7 +122,7 @@ class Planner:
         return layers.to_cell(row, self.suite.rows[row], merged, self.suite.path.parent, self.seeds[0])
 
     def untuned_id(self, row: str, column: str) -> str:
-        return replace(self.cell(row, column), seed=0).id
+        return replace(self.cell(row, column, tuned=_WHOLE_POOL), seed=0).id
 
     def _own(self, row: str) -> Layer:
         return self.suite.rows[row].layer | self.scale.rows.get(row, {})
@@ -119,6 +141,8 @@ class Planner:
     def _read_tuned(self, places: list[Place]) -> Tuned:
         if self.selection.tuned is None:
             return Tuned({}, {})
+        if self.suite.tune.keys().isdisjoint(self.rows):
+            raise InputError("--tuned: no selected row has a range to search. Name one under `tune` in the suite.")
         found = tuned.read(self.selection.tuned, self.suite, self.selection.scale)
         if found.layers.keys().isdisjoint(places):
             raise tuned.nothing_tuned(self.suite, self.selection.scale)

@@ -6,7 +6,7 @@ from typing import get_args
 from fedbench import registry
 from fedbench.config.document import Given
 from fedbench.config.values import checked, keys_of
-from fedbench.errors import unknown
+from fedbench.errors import InputError, unknown
 from fedbench.options import Choice, Declaration, LogUniform, Search, Uniform, declarations
 
 Space = dict[str, Search]
@@ -29,11 +29,18 @@ def declared(method: str) -> Space:
     """The method's own ranges. `Uniform(0, 1)` on a float option means floats."""
     space: Space = {}
     for key, each in declarations(registry.method(method).Options).items():
+        if isinstance(each.search, Uniform | LogUniform) and not _is_sound(each.search, each):
+            raise InputError(f"{method} declares an impossible range for {key}: {each.search}")
         if isinstance(each.search, Uniform | LogUniform) and float in (each.type, *get_args(each.type)):
             space[key] = replace(each.search, low=float(each.search.low), high=float(each.search.high))
         elif each.search:
             space[key] = each.search
     return space
+
+
+def _is_sound(search: Uniform | LogUniform, declaration: Declaration) -> bool:
+    is_allowed = declaration.within_limits(search.low) and declaration.within_limits(search.high)
+    return is_allowed and search.low < search.high and (isinstance(search, Uniform) or search.low > 0)
 
 
 def _tunable(method: str) -> dict[str, Declaration]:

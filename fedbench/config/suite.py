@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from fedbench.config import document, figures, search
 from fedbench.config.document import Given
 from fedbench.config.values import checked
 from fedbench.errors import InputError, unknown
-from fedbench.options import Declaration
+from fedbench.options import Declaration, declarations
+from fedbench.settings import Settings
 
 Layer = dict[str, Given]
 
@@ -20,7 +22,7 @@ ROLES = ("floor", "ceiling", "reference")
 MAX_CELLS = 100_000
 
 _KEYS = ("title", "notes", "base", "rows", "columns", "grid", "seeds", "reported", "scales", "tune", "figures")
-_SEED = Declaration(int, 0, "", {"at least": 0, "below": 1e9}, None)
+_SEED = Declaration(int, 0, "", {"at least": 0}, None)
 _PERCENT = Declaration(float, 0, "", {"at least": 0, "at most": 100}, None)
 
 
@@ -58,19 +60,17 @@ class Suite:
         return self.path.stem
 
     @property
-    def reference(self) -> str:
-        """How a command names this suite. It holds no path of this machine."""
-        is_built_in = self.path.resolve() in [path.resolve() for path in registry.suites().values()]
-        return self.name if is_built_in else self.path.name
+    def is_built_in(self) -> bool:
+        return self.path.resolve() in [path.resolve() for path in registry.suites().values()]
 
     @property
     def floor(self) -> str | None:
         return next((name for name, row in self.rows.items() if row.role == "floor"), None)
 
 
-def load(reference: str | Path) -> Suite:
-    """Reads a suite file, or the built-in suite of that name."""
-    path = _find(Path(reference))
+def load(reference: str | Path, also_valid: Collection[str] = ()) -> Suite:
+    """Reads a suite file, or the built-in suite of that name. An error may also suggest `also_valid`."""
+    path = _find(Path(reference), also_valid)
     return from_document(document.read(path), path)
 
 
@@ -82,6 +82,9 @@ def of_dataset(reference: str) -> Suite:
 
 
 def from_document(root: Given, path: Path) -> Suite:
+    for key, given in root.mapping("a suite").items():
+        if key in declarations(Settings):
+            raise given.error(f"`{key}` is a setting, so it belongs under `base`")
     top = dict.fromkeys(_KEYS, Given(None, root.origin)) | root.mapping("a suite", _KEYS)
     rows = _rows(top["rows"])
     columns = _columns(top["columns"], top["grid"])
@@ -108,7 +111,7 @@ def seed_list(given: Given) -> list[int]:
     return seeds
 
 
-def _find(path: Path) -> Path:
+def _find(path: Path, also_valid: Collection[str]) -> Path:
     built_in = registry.suites()
     if path.is_file():
         return path
@@ -117,7 +120,7 @@ def _find(path: Path) -> Path:
     if path.suffix or len(path.parts) > 1:
         nearby = [str(other) for other in sorted(path.parent.glob("*.y*ml"))]
         raise InputError(unknown("suite file", str(path), nearby or built_in))
-    raise InputError(unknown("suite", str(path), built_in))
+    raise InputError(unknown("name" if also_valid else "suite", str(path), [*built_in, *also_valid]))
 
 
 def _rows(given: Given) -> dict[str, Row]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -62,5 +63,6 @@ def read(folder: Path, suite: Suite, scale: str) -> Tuned:
 
 
 def nothing_tuned(suite: Suite, scale: str) -> InputError:
-    command = f"fedbench tune {suite.reference}{f' --scale {scale}' if scale != PAPER else ''} --trials 20"
+    name = suite.name if suite.is_built_in else shlex.quote(str(suite.path))
+    command = f"fedbench tune {name}{f' --scale {scale}' if scale != PAPER else ''} --trials 20"
     return InputError(f"--tuned: nothing selected is tuned at {scale} scale. Run `{command}` with the same --out.")

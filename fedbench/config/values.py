@@ -11,6 +11,8 @@ from fedbench.config.document import Given
 from fedbench.options import Declaration, declarations
 from fedbench.settings import Settings
 
+MAX_WHOLE_NUMBER = 10**9
+
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
 
 
@@ -32,6 +34,8 @@ def checked(key: str, given: Given, declaration: Declaration) -> Any:
         pass
     else:
         items = value if isinstance(value, tuple) else (value,)
+        if any(isinstance(item, int) and abs(item) > MAX_WHOLE_NUMBER for item in items):
+            raise given.error(f"{key} is past the limit of {MAX_WHOLE_NUMBER:,}")
         if all(declaration.within_limits(item) for item in items if isinstance(item, int | float)):
             return value
     raise given.error(f"{key} must be {expectation(declaration)}, not {given.shown()}")

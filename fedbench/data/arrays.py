@@ -76,7 +76,7 @@ def read_npz(path: Path) -> Dataset:
         with np.load(path) as arrays:
             if missing := [key for key in _NPZ_KEYS if key not in arrays]:
                 raise ValueError(f"it lacks {', '.join(missing)}; it holds {', '.join(arrays) or 'nothing'}")
-            return _as_dataset({key: arrays[key] for key in _NPZ_KEYS})
+            return _as_dataset({key: np.asarray(arrays[key]) for key in _NPZ_KEYS})
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read as an .npz dataset: {error}") from error
 

@@ -1,7 +1,7 @@
 """Resolves, downloads, verifies and imports datasets. A reference is a dataset's name or an absolute path."""
 
-import os
 import socket
+from contextlib import suppress
 from functools import lru_cache
 from http.client import HTTPException
 from pathlib import Path
@@ -12,6 +12,7 @@ from fedbench import registry
 from fedbench.data.arrays import Dataset, read_npz, write_npz
 from fedbench.data.source import Description, NamedSource
 from fedbench.errors import InputError, unknown
+from fedbench.files import expand_home
 
 DOWNLOAD_TIMEOUT_SECONDS = 10
 
@@ -25,7 +26,7 @@ def resolve(text: str, folder: Path) -> str:
     """The reference for a name, or for a path relative to `folder`."""
     if text.lower() in registry.named_sources():
         return text.lower()
-    path = (folder / os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path.expanduser raises on "~nobody")
+    path = (folder / expand_home(text)).absolute()
     if not is_dataset(str(path)):
         raise InputError(unknown("dataset", text, registry.named_sources()))
     if not path.exists():
@@ -85,19 +86,27 @@ def _read_file(path: Path, *version: int) -> Dataset:
 @lru_cache(maxsize=2)  # A cell needs its dataset and perhaps a public one.
 def _load_named(name: str, root: Path) -> Dataset:
     source = registry.named_sources()[name]
-    remedy = f"Delete it to download it again, or run `fedbench data import {name} FILE.npz`."
-    if _imported(name, root).exists():
-        dataset = read_npz(_imported(name, root))
+    remedy = f"Delete it to download {name} again, or run `fedbench data import {name} FILE.npz`."
+    if _lock(name, root).exists():
+        with suppress(OSError), FileLock(_lock(name, root)):  # The folder may be read-only.
+            pass  # Another command may still be unpacking its download.
+    location = _imported(name, root) if _imported(name, root).exists() else root / source.folder
+    if location == _imported(name, root):
+        dataset = read_npz(location)
     elif source.is_present(root):
         try:
             dataset = source.read(root, download=False)
         except (OSError, RuntimeError, ValueError) as error:
-            raise InputError(f"The copy of {name} in {root} is damaged or incomplete. {remedy}") from error
+            raise InputError(f"{location} is damaged or incomplete. {remedy}") from error
     else:
         dataset = _download(source, root)
     dataset = dataset.canonical()
-    _verify(dataset, source, f"The copy in {root}", remedy)
+    _verify(dataset, source, str(location), remedy if location != root else "Its library has changed its copy.")
     return dataset
+
+
+def _lock(name: str, root: Path) -> Path:
+    return root / f".{name}.lock"
 
 
 def _download(source: NamedSource, root: Path) -> Dataset:
@@ -106,7 +115,7 @@ def _download(source: NamedSource, root: Path) -> Dataset:
     socket.setdefaulttimeout(DOWNLOAD_TIMEOUT_SECONDS)
     try:
         root.mkdir(parents=True, exist_ok=True)
-        with FileLock(root / f".{source.name}.lock"):
+        with FileLock(_lock(source.name, root)):
             return source.read(root, download=True)
     except (OSError, RuntimeError, HTTPException) as error:
         raise InputError(

@@ -57,7 +57,13 @@ def impossibility(settings: Settings, data: Description, public: Description | N
         return "validation", f"a validation share of {settings.validation:g} of {size.train:,} images is empty"
     if settings.clients * smallest > size.pool:
         need = f"{settings.clients:,} clients of at least {smallest:,} need {settings.clients * smallest:,} images"
-        return "clients", f"{need}, but the pool has {size.pool:,}"
+        if settings.clients * smallest > data.train_size:
+            culprit = "clients"
+        elif settings.clients * smallest > size.train:
+            culprit = "train_size"
+        else:
+            culprit = "public" if size.held_out > size.validation else "validation"
+        return culprit, f"{need}, but the pool has {size.pool:,}"
     if not round(settings.labeled * size.pool / settings.clients):
         mean = size.pool // settings.clients
         return "labeled", f"a labeled share of {settings.labeled:g} leaves a client of {mean:,} images with no label"
@@ -95,6 +101,13 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
         images = public_dataset.train.images if public_dataset else dataset.train.images[held_out]
         public = images[stream(seed, "public").permutation(len(images))[: settings.public_size]]
     return Scenario(dataset.classes, shards, scored, public)
+
+
+def partition_inputs(settings: Settings) -> dict[str, object]:
+    """What decides, with the seed, which client holds which image."""
+    keys = ("dataset", "train_size", "validation", "clients", "partition", "alpha", "min_client_size")
+    share = settings.public if isinstance(settings.public, float) else None
+    return {key: getattr(settings, key) for key in keys} | {"public": share}
 
 
 def participants(settings: Settings, seed: int, round_number: int) -> list[int]:

@@ -25,6 +25,7 @@ class NamedSource(ABC):
 
     name: ClassVar[str]
     description: ClassVar[Description]
+    folder: ClassVar[str] = ""  # where its files lie within the data folder
 
     @abstractmethod
     def is_present(self, root: Path) -> bool:

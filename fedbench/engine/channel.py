@@ -13,22 +13,30 @@ class Sparse:
 
     values: Tensor
     sent: Tensor  # true or false, in the shape of `values`
+    full_size: int  # from `full_sizes`; entries that the model omits count as changing like the others
 
-    def write_to(self, receiver: Tensor) -> None:
-        receiver.copy_(self.values.where(self.sent, receiver))
+    def applied_to(self, receiver: Tensor) -> Tensor:
+        """What a receiver that holds this tensor makes of the message."""
+        return self.values.where(self.sent, receiver)
 
 
 Payload = TypeVar("Payload", bound=Tensor | Sparse | nn.Module)
 
 
+def full_sizes(model: nn.Module) -> list[int]:
+    """The entries of each parameter, with any that the model omits only to run faster."""
+    owners = [(model.get_submodule(name.rpartition(".")[0]), weight) for name, weight in model.named_parameters()]
+    return [getattr(module, "full_size", weight.numel()) for module, weight in owners]
+
+
 def size_in_bytes(payload: Tensor | Sparse | nn.Module) -> int:
-    if isinstance(payload, Sparse):
-        encoded = int(payload.sent.sum()) * payload.values.element_size() + math.ceil(payload.sent.numel() / 8)
-        return min(encoded, payload.values.nbytes)
     if isinstance(payload, Tensor):
         return payload.nbytes
-    stored = sum(tensor.nbytes for tensor in payload.state_dict().values())
-    return int(stored + sum(getattr(module, "omitted_bytes", 0) for module in payload.modules()))
+    if isinstance(payload, Sparse):
+        dense = payload.full_size * payload.values.element_size()
+        return min(dense, dense * int(payload.sent.sum()) // payload.sent.numel() + math.ceil(payload.full_size / 8))
+    weights = zip(full_sizes(payload), payload.parameters(), strict=True)
+    return sum(size * weight.element_size() for size, weight in weights) + sum(b.nbytes for b in payload.buffers())
 
 
 class Channel:

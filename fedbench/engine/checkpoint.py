@@ -1,10 +1,10 @@
-"""Writes and reads a cell's checkpoint."""
+"""A cell's checkpoint: torch's format, then a SHA-256 of it, because torch would load a flipped bit unnoticed."""
 
+import hashlib
 import logging
-import pickle
-import zipfile
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 
@@ -12,22 +12,32 @@ from fedbench.files import atomic
 
 logger = logging.getLogger(__name__)
 
+_DIGEST_BYTES = 32
+_BLOCK_BYTES = 2**20
 
-def save(state: Any, path: Path) -> None:
+
+def save(state: dict[str, Any], path: Path) -> None:
     with atomic(path) as file:
         torch.save(state, file)
+        file.write(_digest(file, file.seek(0, os.SEEK_END)))
 
 
 def load(path: Path) -> dict[str, Any] | None:
     """None if there is no usable checkpoint. Loading runs no code from the file."""
     if not path.exists():
         return None
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip():  # torch.load would not notice a flipped bit.
-                raise zipfile.BadZipFile("wrong checksum")
-        state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError, ValueError) as error:
-        logger.warning("%s is damaged (%s), so its cell starts again.", path, error)
-        return None
+    with path.open("rb") as file:
+        if _digest(file, path.stat().st_size - _DIGEST_BYTES) != file.read():
+            logger.warning("%s is damaged, so its cell starts again.", path)
+            return None
+    state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
     return state
+
+
+def _digest(file: BinaryIO, length: int) -> bytes:
+    """Of the first `length` bytes, after which it leaves the file's position."""
+    digest = hashlib.sha256()
+    file.seek(0)
+    for start in range(0, length, _BLOCK_BYTES):
+        digest.update(file.read(min(_BLOCK_BYTES, length - start)))
+    return digest.digest()

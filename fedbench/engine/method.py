@@ -16,6 +16,7 @@ from fedbench.engine.federation import Federation
 from fedbench.engine.journal import Owner
 from fedbench.engine.learner import Batches, ClientLearners, Learner, Loss, Model, Optimizer, Phase, Recipe
 from fedbench.models import BACKBONES, Backbone, Classifier
+from fedbench.settings import Settings
 from fedbench.streams import SERVER, torch_seed
 
 
@@ -60,6 +61,11 @@ class Method(ABC):
     @abstractmethod
     def predictor(self, client: Client) -> nn.Module:
         """The model that maps this client's images to class scores. Return the same object for a shared model."""
+
+    @classmethod
+    def public_workload(cls, settings: Settings, options: Any) -> float:
+        """For the time estimate: the work on the public images, in epochs of plain training."""
+        return 0
 
     # What the harness offers.
 

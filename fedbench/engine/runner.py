@@ -21,6 +21,7 @@ from fedbench.engine.evaluate import evaluate, weights_hash
 from fedbench.engine.federation import Federation
 from fedbench.engine.state import MethodState
 from fedbench.errors import Diverged, InputError
+from fedbench.files import atomic
 from fedbench.results.store import FORMAT, CellFolder, Metrics
 
 CURVE_IMAGES = 1000
@@ -149,7 +150,8 @@ class CellRun:
         distinct = list(dict.fromkeys(predictors))
         weights = [{name: tensor.cpu() for name, tensor in model.state_dict().items()} for model in distinct]
         owners = [distinct.index(model) for model in predictors]
-        checkpoint.save({"format": FORMAT, "models": weights, "model_of_client": owners}, folder.weights)
+        with atomic(folder.weights) as file:
+            torch.save({"format": FORMAT, "models": weights, "model_of_client": owners}, file)
         return scores | {
             "scored_on": "validation" if self._cell.settings.validation else "test",
             "scored_images": len(self._data.scored),

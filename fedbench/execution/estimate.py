@@ -15,23 +15,30 @@ from fedbench.engine.learner import Optimizer
 from fedbench.models import BACKBONES, Classifier
 
 _WARM_UP_STEPS, _TIMED_STEPS = 2, 5
+_LARGE_BATCH = 128  # Past this, time grows in proportion.
 _FIXED_SECONDS = 1.0  # for the data, the models and the last evaluation
 
 
 def cell_seconds(cell: Cell, device: str) -> float:
-    """The cell's steps, times a timed step of its model, times its method's declared cost."""
-    settings = cell.settings
-    shard = math.ceil(scenario.sizes(settings, cell.data.train_size).pool / settings.clients)
-    steps = settings.rounds * scenario.participant_count(settings) * settings.local_epochs
-    steps *= math.ceil(shard / settings.batch_size)
-    batch_size = max(2, min(shard, settings.batch_size))
-    step = _step_seconds(settings.model, cell.data.shape, batch_size, settings.threads, device)
-    return _FIXED_SECONDS + steps * step * registry.method(cell.method).cost
+    """The cell's steps, times a timed step of its model, scaled by what its method declares."""
+    settings, method = cell.settings, registry.method(cell.method)
+    sizes = scenario.sizes(settings, cell.data.train_size)
+
+    def epoch(images: int, batch_size: int) -> float:
+        step = _step_seconds(settings.model, cell.data.shape, max(2, min(images, batch_size)), settings.threads, device)
+        return math.ceil(images / batch_size) * step
+
+    client_epochs = settings.rounds * scenario.participant_count(settings) * settings.local_epochs
+    seconds = method.cost * client_epochs * epoch(math.ceil(sizes.pool / settings.clients), settings.batch_size)
+    if public_epochs := method.public_workload(settings, method.Options(**cell.options)):
+        images = settings.public_size or (cell.public_data.train_size if cell.public_data else sizes.held_out)
+        seconds += public_epochs * epoch(images, _LARGE_BATCH)
+    return _FIXED_SECONDS + seconds
 
 
 @cache
 def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, device: str) -> float:
-    timed_size = min(batch_size, 128)  # Past this, time grows in proportion.
+    timed_size = min(batch_size, _LARGE_BATCH)
     model = Classifier(BACKBONES[backbone](shape), classes=2).to(device)
     optimizer = Optimizer("adam", lr=1e-3).build(list(model.parameters()))
     images, labels = torch.rand(timed_size, *shape, device=device), torch.arange(timed_size, device=device) % 2

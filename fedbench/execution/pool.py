@@ -85,10 +85,14 @@ class Pool:
             if not any(worker.job for worker in self._workers):
                 return
             worker, update = self._inbox.get()
+            if worker not in self._workers:
+                continue
             job = worker.job
             if update is None:
                 self._bury(worker)
                 update = Update(1, new_metrics=True, ended=True)
+            elif update.ended and job and job.device != "cpu" and job.folder.traceback.exists():
+                self._retire(worker)  # After some CUDA errors, every later call of that process fails too.
             if update.ended:
                 worker.job = None
             if job:
@@ -105,10 +109,13 @@ class Pool:
             key, cell, pause_after = self._waiting.popleft()
             worker.assign(Job(key, cell, self._store.folder(cell.id), self._data_dir, worker.device, pause_after))
 
-    def _bury(self, worker: _Worker) -> None:
-        status = worker.stop()
+    def _retire(self, worker: _Worker) -> int:
         self._workers.remove(worker)
         self._unused_devices.append(worker.device)
+        return worker.stop()
+
+    def _bury(self, worker: _Worker) -> None:
+        status = self._retire(worker)
         if worker.job is None:
             return
         cause = "was killed, perhaps for lack of memory (try a smaller --jobs)" if status == -9 else f"died ({status})"

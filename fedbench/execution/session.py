@@ -49,6 +49,7 @@ class Session:
 
     def __enter__(self) -> Self:
         _fetch_data(list(self._expected.values()), self._resources.data_dir, self._console)
+        self._resources.store.ensure_writable()
         self.announce()
         for part in (self.mirror, self._pool, self._display):
             self._open.enter_context(part)

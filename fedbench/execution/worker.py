@@ -1,5 +1,6 @@
 """A worker process: it reads pickled jobs from standard input and writes pickled updates to standard output."""
 
+import gc
 import os
 import pickle
 import queue
@@ -7,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from typing import BinaryIO
 
 from fedbench.execution.messages import Job, Update
@@ -57,8 +59,13 @@ def main() -> None:
     while True:
         job: Job = pickle.loads(jobs.get())
         run_cell(job.cell, job.folder, job.data_dir, job.device, outbox.report, job.pause_after)
+        gc.collect()  # A method and its learners refer to each other, and would keep their tensors for long.
         outbox.send(Update(1, new_metrics=True, ended=True))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    finally:
+        traceback.print_exc()
+        os._exit(1)  # A normal exit would abort, because the listening thread holds standard input.

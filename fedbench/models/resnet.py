@@ -16,8 +16,7 @@ class FoldedConv(nn.Module):
         top, left = (int(padding) for padding in conv.padding)
         live = conv.weight.detach()[:, :, top : top + height, left : left + width]
         self.weight = nn.Parameter(live.clone(memory_format=torch.contiguous_format))
-        # The channel adds this, so that traffic compares with the papers'.
-        self.omitted_bytes = conv.weight.nbytes - self.weight.nbytes
+        self.full_size = conv.weight.numel()  # The channel counts this, so that traffic compares with the papers'.
 
     def forward(self, maps: Tensor) -> Tensor:
         height, width = self.weight.shape[2:]

@@ -24,7 +24,7 @@ _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 @dataclass
 class _Line:
     points: dict[float, list[float]] = field(default_factory=lambda: defaultdict(list))  # x -> a value for each seed
-    is_flat: bool = False  # The row does not have the swept key.
+    is_flat: bool = False  # The row lacks the swept key, or has its own value.
     is_partial: bool = False
 
 
@@ -51,9 +51,9 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
                     f"{key}={given.text or given.shown()}" for key, given in layer.items() if key != spec.x
                 )
                 line = panels[metric, others][row]
-                line.is_flat = spec.x not in entry.cell.inputs
-                x = entry.cell.inputs.get(spec.x, layer[spec.x].value)
-                line.points[x] = list(entry.values(metric).values())
+                x = layer[spec.x].value
+                line.is_flat |= entry.cell.inputs.get(spec.x) != x
+                line.points[x] = [value for value in entry.values(metric).values() if isinstance(value, int | float)]
             line.is_partial |= len(entry.done) < len(entry.cells)
 
     seeds = len(next(iter(entries.values())).cells)

@@ -1,6 +1,7 @@
 """What a leaderboard says, before it is rendered for the terminal, Markdown or LaTeX."""
 
 import json
+import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -43,7 +44,9 @@ class Page:
 def compose(table: Table) -> Page:
     plan = table.plan
     scale = plan.selection.scale
-    changes = f" Changed by --set: {', '.join(plan.selection.assignments)}." if plan.selection.assignments else ""
+    changes = (
+        f" Changed by --set: {', '.join(_assignments_without_folders(plan))}." if plan.selection.assignments else ""
+    )
     changes += f" Tuned: {_budgets(plan)}." if plan.tuning else ""
     grids = [
         replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _tuning(table), _reported(table))
@@ -53,7 +56,9 @@ def compose(table: Table) -> Page:
         title=plan.suite.title,
         scale=f"Scale: {scale}{f' ({_SCALES[scale]})' if scale in _SCALES else ''}.{changes}",
         grids=[grid for grid in grids if grid.body],
-        remarks=[remark for remark in (*_problems(table), plan.suite.notes, _provenance(table)) if remark],
+        remarks=[
+            remark for remark in (*_problems(table), *plan.unpaired, plan.suite.notes, _provenance(table)) if remark
+        ],
         command=command(plan),
     )
 
@@ -61,15 +66,19 @@ def compose(table: Table) -> Page:
 def command(plan: Plan) -> str:
     """What makes this table. It holds no path of this machine."""
     suite, selection = plan.suite, plan.selection
-    words = ["fedbench", "run", suite.reference]
+    words = ["fedbench", "run", suite.name if suite.is_built_in else suite.path.name]
     words += ["--scale", selection.scale] if selection.scale != PAPER else []
     for flag, values in (
-        ("--set", selection.assignments),
+        ("--set", _assignments_without_folders(plan)),
         ("--rows", selection.rows),
         ("--columns", selection.columns),
     ):
         words += [word for value in values for word in (flag, value)]
     return shlex.join(words + ["--tuned"] * bool(selection.tuned))
+
+
+def _assignments_without_folders(plan: Plan) -> list[str]:
+    return [re.sub(r"\b(dataset|public)=(['\"]?).*[/\\]", r"\1=\2", text) for text in plan.selection.assignments]
 
 
 def assignments(values: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from filelock import BaseFileLock, FileLock
@@ -103,6 +104,13 @@ class Store:
         self.root = root
         self.mlflow_database = root / "mlflow.db"
         self.optuna_database = root / "optuna.db"
+
+    def ensure_writable(self) -> None:
+        try:
+            (self.root / "cells").mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=self.root / "cells").close()
+        except OSError as error:
+            raise InputError(f"--out: results cannot be written to {self.root}: {error.strerror}") from error
 
     def folder(self, cell_id: str) -> CellFolder:
         return CellFolder(self.root / "cells" / cell_id)

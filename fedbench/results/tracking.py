@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 # By default one call to a server that is down blocks for minutes.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "4"}
+_MAX_FAULTS_IN_A_ROW = 3
 _STATUS = {"pending": "RUNNING", "done": "FINISHED", "diverged": "FAILED", "failed": "FAILED", "pruned": "KILLED"}
 
 
@@ -86,7 +87,9 @@ class Experiment:
         scores = [key for key in ("accuracy", "local_accuracy") if key in record.result and key not in run.data.metrics]
         metrics += [Metric(key, record.result[key], now, len(record.rounds)) for key in scores]
         outcome = {"status": status} | {key: record.result.get(key, "") for key in ("ended", "error", "weights_hash")}
-        parameters = [Param(key, str(value)) for key, value in _parameters(record).items()]
+        parameters = [
+            Param(key, str(value)) for key, value in _parameters(record).items() if key not in run.data.params
+        ]
         self._client.log_batch(run.info.run_id, metrics, parameters, [RunTag(*tag) for tag in outcome.items()])
         if status != "pending" and run.info.status != _STATUS[status]:
             self._client.set_terminated(run.info.run_id, _STATUS[status])
@@ -132,18 +135,22 @@ class Mirror:
         self._changed.put(changed)
 
     def _work(self) -> None:
-        try:
-            self._store.root.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self._store.root / ".mlflow.lock")  # Two commands may share an output folder.
-            with lock:
-                experiment = Experiment(connect(self._store), self._suite, self._scale)
-            while changed := self._changed.get():
+        lock = FileLock(self._store.root / ".mlflow.lock")  # Two commands may share an output folder.
+        experiment, faults_in_a_row, has_warned = None, 0, False
+        while changed := self._changed.get():
+            try:
                 with lock:
+                    experiment = experiment or Experiment(connect(self._store), self._suite, self._scale)
                     if isinstance(changed, StudyInfo):
                         experiment.close_study(changed)
                     elif record := self._store.folder(changed.cell_id).record():
                         experiment.log_cell(changed, record)
-        except Exception as error:  # MLflow passes on the errors of whichever database or HTTP library is below it.
-            cause = str(error).partition("\n")[0][:300]
-            message = f"MLflow is not being updated ({cause}). No result is lost, and the next run catches up."
-            self._console.print(message, style="yellow", soft_wrap=True)
+                faults_in_a_row = 0
+            except Exception as error:  # MLflow passes on the errors of whichever library lies below it.
+                if not has_warned:
+                    cause = str(error).partition("\n")[0][:300]
+                    message = f"MLflow missed an update ({cause}). No result is lost, and the next run tries again."
+                    self._console.print(message, style="yellow", soft_wrap=True)
+                faults_in_a_row, has_warned = faults_in_a_row + 1, True
+                if experiment is None or faults_in_a_row == _MAX_FAULTS_IN_A_ROW:
+                    return

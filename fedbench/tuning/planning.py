@@ -23,8 +23,10 @@ class _Group:
     cells: dict[Place, Cell] = field(default_factory=dict)
 
     def default(self) -> Cell:
-        """The first trial has the entries' own values where they agree."""
-        own = {key: {cell.value(key) for cell in self.cells.values()} for key in self.space}
+        """The first trial has the first row's own values, except where the columns sweep them."""
+        first_row, _ = next(iter(self.cells))
+        cells = [cell for (row, _), cell in self.cells.items() if row == first_row]
+        own = {key: {cell.value(key) for cell in cells} for key in self.space}
         return self.neutral.with_values({key: values.pop() for key, values in own.items() if len(values) == 1})
 
 
@@ -34,6 +36,9 @@ def studies(planner: Planner, prune: bool) -> list[Study]:
     for row, space in planner.suite.tune.items():
         for column in planner.suite.columns:
             cell = _on_validation(planner, row, column)
+            if "optimizer" not in space and (idle := space.keys() - cell.inputs.keys()):
+                cause = f"{', '.join(idle)} has no effect on the row '{row}', so it cannot be tuned"
+                raise planner.suite.rows[row].given.error(cause)
             neutral = cell.with_values({key: _shared_value(planner, cell.method, key) for key in space})
             group = groups.setdefault((neutral.id, repr(sorted(space.items()))), _Group(neutral, space))
             group.cells[row, column] = cell

@@ -65,7 +65,7 @@ class Study:
         number = len(self.trials)
         if self.is_exhausted or any(trial.status == "pending" for trial in self.visible(number)):
             return None
-        stored = read_json(store.study(self.id)).get("trials", [])
+        stored = self.stored_trials(store)
         values = _restored(stored[number]) if number < len(stored) else self._propose(number)
         if values is None:
             self.is_exhausted = True
@@ -73,8 +73,11 @@ class Study:
         self.trials.append(Trial(number, values, self.default.with_values(values)))
         return self.trials[-1]
 
+    def stored_trials(self, store: Store) -> list[dict[str, Any]]:
+        return list(read_json(store.study(self.id)).get("trials", []))
+
     def save(self, store: Store) -> None:
-        if len(self.trials) > len(read_json(store.study(self.id)).get("trials", [])):
+        if len(self.trials) > len(self.stored_trials(store)):
             trials = [{"values": trial.values, "cell": trial.cell.id} for trial in self.trials]
             space = {key: repr(search) for key, search in self.space.items()}
             write_json(store.study(self.id), {"space": space, "prune": self.prune, "trials": trials})
@@ -95,7 +98,7 @@ class Study:
     def _propose(self, number: int) -> Values | None:
         if number == 0:
             return {key: self.default.value(key) for key in self.space}
-        # A failure says nothing of the values. Divergence does, and counts as the worst score.
+        # A failure says nothing of the values. Divergence and pruning do, and count as the worst score.
         scored = [(trial.values, _score(trial)) for trial in self.visible(number) if trial.status != "failed"]
         seed = int(stream(self.default.seed, "tuning", round_number=number).integers(2**31))
         return sampler.propose(self.space, scored, [trial.values for trial in self.trials], seed)

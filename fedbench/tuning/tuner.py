@@ -19,12 +19,7 @@ class Tuner:
     def run(self, planner: Planner, console: Console, dry_run: bool = False) -> None:
         for study in self._studies:
             self._extend(study)
-        expected = {
-            _key(study, number): study.default
-            for study in self._studies
-            for number in range(len(study.trials) if study.is_exhausted else self._budget)
-            if number >= len(study.trials) or study.trials[number].status == "pending"
-        }
+        expected = {_key(study, number): study.default for study in self._studies for number in self._missing(study)}
         suite, scale = planner.suite, planner.selection.scale
         session = Session(suite, scale, expected, self._resources, console)
         counts = f"Studies: {len(self._studies)}, of {self._budget} trials each. Trials to run: {len(expected)}."
@@ -58,6 +53,15 @@ class Tuner:
                 dispatch(study, [trial, *self._extend(study)])
             for study in self._studies:
                 session.mirror.sync(_study_info(study))
+
+    def _missing(self, study: Study) -> list[int]:
+        """The trials that may still need training. One that waits for a retried trial can be stored already."""
+        stored = enumerate(study.stored_trials(self._store))
+        over = {number for number, trial in stored if self._store.folder(trial["cell"]).is_finished()}
+        over |= {trial.number for trial in study.trials if trial.status != "pending"}
+        return [
+            number for number in range(len(study.trials) if study.is_exhausted else self._budget) if number not in over
+        ]
 
     def _extend(self, study: Study) -> list[Trial]:
         """Adds every trial that can start now, with whatever is stored of it."""

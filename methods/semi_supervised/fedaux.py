@@ -16,6 +16,7 @@ from fedbench import (
     LogUniform,
     Optimizer,
     Samples,
+    Settings,
     infer,
     kl_divergence,
     nt_xent,
@@ -56,7 +57,6 @@ class FedAux(FedAvg):
 
     name = "fedaux"
     uses_public = True
-    cost = 2.5
 
     @dataclass(frozen=True)
     class Options(FedAvg.Options):
@@ -92,6 +92,13 @@ class FedAux(FedAvg):
         )
         self.distillation_size = int(DISTILLATION_SHARE * len(self.public))
         self.scores: list[Tensor] = []  # for each client, its certainty on each distillation image
+
+    @classmethod
+    def public_workload(cls, settings: Settings, options: Options) -> float:
+        teachers = settings.participation * settings.clients / 3  # A forward pass is a third of a step.
+        return 2.5 * options.pretrain_epochs + DISTILLATION_SHARE * settings.rounds * (
+            teachers + options.distill_epochs
+        )
 
     def preparation(self) -> Sequence[Callable[[], None]]:
         return [self.pretrain_one_epoch] * self.options.pretrain_epochs + [self.compute_scores]

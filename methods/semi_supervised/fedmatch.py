@@ -4,7 +4,7 @@ This is its scenario with labels at the clients.
 """
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -24,6 +24,7 @@ from fedbench import (
     Samples,
     Sparse,
     Uniform,
+    full_sizes,
     infer,
     kl_divergence,
     masked_mean,
@@ -55,8 +56,11 @@ class Decomposed(nn.Module):
             psi.data.masked_fill_(psi.abs() <= threshold, 0)
 
 
-def changes(sender: Tensor, receiver: Tensor, threshold: float) -> Sparse:
-    return Sparse(sender.detach(), ~((sender - receiver).abs() <= threshold))  # A NaN has changed too.
+def changes(sender: Decomposed, receiver: Decomposed, threshold: float) -> Iterator[Sparse]:
+    """For each tensor of σ and then of ψ, the sender's entries that differ from the receiver's."""
+    sizes = full_sizes(sender.sigma) * 2
+    for own, other, size in zip(sender.parameters(), receiver.parameters(), sizes, strict=True):
+        yield Sparse(own, ~((own - other).abs() <= threshold), size)  # A NaN has changed too.
 
 
 def agreement_labels(local: Tensor, helpers: Tensor) -> Tensor:
@@ -155,8 +159,8 @@ class FedMatch(Method):
         helper = copy.deepcopy(self.learners[other].model)
         for own, shared in zip(helper.sigma.parameters(), self.global_model.sigma.parameters(), strict=True):
             own.data = shared.data
-        for psi in helper.psi:
-            self.channel.down(Sparse(psi, psi != 0))
+        for psi, size in zip(helper.psi, full_sizes(helper.sigma), strict=True):
+            self.channel.down(Sparse(psi, psi != 0, size))
         for buffer in helper.buffers():
             self.channel.down(buffer)
         return helper
@@ -188,11 +192,10 @@ class FedMatch(Method):
     def download(self, client: Client) -> None:
         """All the weights for a newcomer, and afterwards only what differs from the client's last upload."""
         learner = self.learners[client]
-        if client.index not in self.embeddings:
-            learner.load(self.channel.down(self.global_model))
-            return
-        for shared, own in zip(self.global_model.parameters(), learner.model.parameters(), strict=True):
-            self.channel.down(changes(shared, own, self.options.change_threshold)).write_to(own)
+        threshold = self.options.change_threshold if client.index in self.embeddings else -1
+        updates = changes(self.global_model, learner.model, threshold)
+        for own, update in zip(learner.model.parameters(), updates, strict=True):
+            own.copy_(self.channel.down(update).applied_to(own))
         for shared_buffer, own_buffer in zip(self.global_model.buffers(), learner.model.buffers(), strict=True):
             own_buffer.copy_(self.channel.down(shared_buffer))
         learner.reset_optimizer()
@@ -202,9 +205,9 @@ class FedMatch(Method):
         """An entry that has hardly moved from the server's value is not sent, and reverts to it."""
         model = self.learners[client].model
         model.drop_small_psi(self.options.psi_threshold)
-        for own, shared in zip(model.parameters(), self.global_model.parameters(), strict=True):
-            update = self.channel.up(changes(own, shared, self.options.change_threshold))
-            Sparse(shared, ~update.sent).write_to(own)
+        updates = changes(model, self.global_model, self.options.change_threshold)
+        for own, shared, update in zip(model.parameters(), self.global_model.parameters(), updates, strict=True):
+            own.copy_(self.channel.up(update).applied_to(shared))
         for buffer in model.buffers():
             self.channel.up(buffer)
         return model

@@ -60,6 +60,8 @@ def test_a_run_of_days_says_so_and_names_the_quick_scale(fedbench):
         (["run", "quickstart", "--device", "cuda:99"], "--device cuda:99: torch sees"),
         (["data", "verify", "cifar10"], "fedbench data import cifar10"),
         (["data", "import", "cifar10", "bad.yaml"], "cannot be read as an .npz"),
+        (["run", "quickstart", "--scale", "smoke", "--out", "bad.yaml/runs"], "bad.yaml/runs"),
+        (["data", "partition", "digit"], "Did you mean 'digits'?"),
         (["ui"], "Run a suite first"),
     ],
 )

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 from helpers import make_cell, plan_of
 
@@ -116,6 +118,11 @@ def test_the_code_version_covers_bases_but_not_comments():
         ("  lr: !!python/name:os.system", "s.yaml:3: the tag"),
         ("  lr: " + "[" * 30 + "]" * 30, "nested more than 20 deep"),
         ("  lr: &a [*a]", "nested more than 20 deep"),
+        ("lr: 1", "s.yaml:3: `lr` is a setting, so it belongs under `base`"),
+        ("  train_size: 3", "s.yaml:3: 10 clients of at least 1 need 10 images, but the pool has 3"),
+        ("  rounds: " + "9" * 400, "s.yaml:3: rounds is past the limit"),
+        ("  lr: \x01", "s.yaml:3: the file holds a control character"),
+        ('  lr: "\\U99999999"', "invalid YAML in a directive or a \\U escape"),
         ("seed: 1", "s.yaml:3: unknown key 'seed'. Did you mean 'seeds'?"),
         ("seeds: [1, 1]", "s.yaml:3: seeds must differ"),
         ("reported: {B: {}}", "s.yaml:3: unknown row 'B'"),
@@ -163,6 +170,20 @@ def test_bad_selections(plan, selection, message):
     with pytest.raises(InputError) as error:
         plan(LAYERED, **selection)
     assert message in str(error.value)
+
+
+def test_the_code_version_covers_constants_from_another_method_file(tmp_path, monkeypatch):
+    package = import_module("fedbench.methods")
+    (tmp_path / "numbers.py").write_text("SCALE = 0.125")
+    (tmp_path / "mine.py").write_text("from .numbers import SCALE\nclass Mine: ...")
+    monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path)])
+    assert "SCALE = 0.125" in registry.source(import_module("fedbench.methods.mine").Mine)
+
+
+def test_a_row_with_another_partition_is_pointed_out(plan):
+    rows = "base: {dataset: digits}\nrows: {A: {method: fedaux, public: 0.2}, F: {method: fedavg, role: floor}}"
+    assert plan(rows).unpaired == ["A differs from F in public, so their clients do not hold the same images."]
+    assert plan(rows, assignments=["public=0.2"]).unpaired == []
 
 
 def test_aliases_cannot_blow_up_a_small_file(plan):

@@ -81,7 +81,7 @@ def test_the_channel_counts_a_gradient_only_if_it_flows():
 
 def test_a_sparse_tensor_costs_its_entries_and_a_bitmap_but_never_more_than_a_dense_one():
     values = torch.zeros(80)
-    assert [size_in_bytes(Sparse(values, torch.arange(80) < sent)) for sent in (0, 5, 80)] == [10, 30, 320]
+    assert [size_in_bytes(Sparse(values, torch.arange(80) < sent, 80)) for sent in (0, 5, 80)] == [10, 30, 320]
 
 
 def test_each_phase_moves_only_its_own_parameters():
@@ -91,15 +91,24 @@ def test_each_phase_moves_only_its_own_parameters():
     assert [p.item() for p in model] == pytest.approx([0.8, 1.92])
 
 
-def test_the_rate_drops_on_a_plateau_of_the_training_loss():
+def test_the_rate_drops_on_a_plateau_of_the_training_loss_also_across_a_resume():
     model = nn.ParameterList([torch.tensor(0.0)])
-    learner = Learner(
-        model, Recipe([Phase(lambda m, _: m[0] * 1)], Optimizer("sgd", 1, plateau=Plateau())), 0, Journal([])
-    )
+    recipe = Recipe([Phase(lambda m, _: m[0] * 1)], Optimizer("sgd", 1, plateau=Plateau()))
+    learner = Learner(model, recipe, 0, Journal([]))
     for _ in range(12):
+        saved, learner = learner.state_dict(), Learner(model, recipe, 0, Journal([]))
+        learner.load_state_dict(saved)
         learner.end_round({0: 5.0})
     learner.step(NOTHING)
     assert model[0].item() == pytest.approx(-0.1)
+
+
+def test_weight_decay_is_coupled():
+    weight = nn.Parameter(torch.tensor(1.0))
+    optimizer = Optimizer("adam", lr=0.1, weight_decay=0.001).build([weight])
+    weight.grad = torch.tensor(0.0)
+    optimizer.step()
+    assert weight.item() == pytest.approx(0.9, abs=1e-4)  # Adam scales the decay up to a full step. AdamW gives 0.9999.
 
 
 def test_in_lockstep_a_finished_client_sits_out():

@@ -7,7 +7,7 @@ from helpers import NO_DATA_DIR, make_cell
 from rich.console import Console
 
 from fedbench.execution import devices
-from fedbench.execution.estimate import Forecast
+from fedbench.execution.estimate import Forecast, cell_seconds
 from fedbench.execution.pool import Pool
 from fedbench.execution.progress import Display
 from fedbench.results.store import Store
@@ -36,6 +36,11 @@ def test_the_forecast_learns_the_real_speed_and_ignores_a_resume():
     forecast.advance("a", 0.5, now=0)
     forecast.advance("a", 0.9, now=8000)  # half the estimated speed
     assert forecast.seconds_left == pytest.approx(31_000, rel=0.01)
+
+
+def test_the_estimate_includes_work_on_public_images():
+    short, long = (cell_seconds(make_cell("fedaux", pretrain_epochs=epochs), "cpu") for epochs in (0, 10**6))
+    assert long > 10 * short
 
 
 def test_a_terminal_gets_bars_in_which_names_stay_text():

@@ -7,7 +7,7 @@ from helpers import Constant, hash_of, make_cell, start, train
 from torch import nn
 from torch.nn import functional as F
 
-from fedbench import Batch, Classifier, Phase
+from fedbench import Batch, Classifier, Phase, full_sizes
 from fedbench.engine.channel import size_in_bytes
 from fedbench.engine.evaluate import weights_hash
 from fedbench.models import BACKBONES
@@ -102,6 +102,26 @@ def test_a_helper_is_the_global_sigma_with_another_clients_psi():
 def test_sparse_traffic_is_below_dense_traffic():
     run = train("fedmatch", optimizer="sgd", helpers=0, change_threshold=1e-3)
     assert 0 < run.federation.channel.bytes["up"] < 0.7 * 6 * size_in_bytes(run.method.global_model)
+
+
+@pytest.mark.parametrize("model", ["cnn", "resnet18"])
+def test_traffic_of_a_newcomer_a_returning_client_and_a_helper(model):
+    method = start(make_cell("fedmatch", model=model, clients=2)).method
+    network, (client, other) = method.global_model.sigma, method.clients
+    buffers = sum(buffer.nbytes for buffer in network.buffers())
+    bitmaps = sum(-(-size // 8) for size in full_sizes(network))
+
+    def cost(action, *arguments):
+        before = method.channel.bytes["down"]
+        action(*arguments)
+        return method.channel.bytes["down"] - before
+
+    assert cost(method.download, client) == 2 * size_in_bytes(network) - buffers
+    method.embeddings[client.index] = torch.zeros(10)
+    assert cost(method.download, client) == 2 * bitmaps + buffers  # Nothing has changed.
+    for psi in method.learners[other].model.psi:
+        psi.data.fill_(1)
+    assert cost(method.helper_model, other) == size_in_bytes(network)
 
 
 def test_resnet9_has_the_papers_weights():

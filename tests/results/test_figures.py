@@ -40,7 +40,7 @@ def drawn(monkeypatch):
 
 
 def test_a_sweep_shows_means_with_a_band_of_one_deviation(drawn):
-    accuracy, loss, missing = drawn("{x: tau, y: [accuracy, loss, typo]}")
+    accuracy, loss, missing = drawn("{x: tau, y: [accuracy, loss, status]}")
     assert [line.get_xydata().tolist() for line in accuracy.lines] == [[[0.1, 11], [0.3, 31]], [[0.1, 1], [0.3, 1]]]
     band = accuracy.collections[0].get_paths()[0].vertices[:, 1]
     assert (band.min(), band.max()) == pytest.approx((11 - 2**0.5, 31 + 2**0.5))

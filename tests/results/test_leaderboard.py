@@ -1,6 +1,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import plan_of
 
@@ -82,6 +83,13 @@ def test_a_users_text_stays_text():
     assert r"| =a\|&lt;b&gt;\*\_c\_ 5% {d} [e\](f) |" in page(plan)
     assert "\n'=a|<b>" in Path("view/results.csv").read_text()
     assert r"=a\textbar{}\textless{}b\textgreater{}{*}\_c\_ 5\% \{d\}" in Path("view/leaderboard.tex").read_text()
+
+
+def test_a_page_names_no_folder_of_this_machine(tmp_path):
+    np.savez("mine.npz", x_train=np.ones((20, 4, 4)), y_train=np.arange(20), x_test=np.ones((1, 4, 4)), y_test=[0])
+    text = page(plan_of(tmp_path / "s.yaml", SUITE, assignments=[f"dataset={tmp_path}/mine.npz"]))
+    assert "fedbench run s.yaml --set dataset=mine.npz" in text
+    assert str(tmp_path) not in text
 
 
 def test_the_command_writes_each_scale_that_has_results(plan, fedbench):

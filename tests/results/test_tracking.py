@@ -34,6 +34,7 @@ def test_a_cell_is_one_run_with_one_value_a_round_through_failure_and_deletion(t
     assert client.search_runs([experiment])[0].info.status == "FAILED"
 
     client.delete_experiment(experiment)
+    folder.start(slot.cell.describe() | {"names": {"dataset": "renamed.npz"}})  # MLflow refuses a changed parameter.
     folder.write_metrics([], [{"round": 1, "loss": 2.0}, {"round": 2, "loss": 1.0}])
     folder.finish({"status": "done", "accuracy": 50.0})
     assert mirror(store, slot) == ""
@@ -51,4 +52,4 @@ def test_a_server_that_is_down_is_reported_once(tmp_path, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        assert mirror(store, started_cell(store)[0]).count("MLflow is not being updated") == 1
+        assert mirror(store, started_cell(store)[0]).count("MLflow missed an update") == 1

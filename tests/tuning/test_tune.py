@@ -9,12 +9,15 @@ from helpers import NO_DATA_DIR
 from ruamel.yaml import YAML
 
 from fedbench import registry
+from fedbench.config import suite
+from fedbench.config.plan import Planner, Selection
 from fedbench.data import catalog
 from fedbench.engine import runner
 from fedbench.execution import session
 from fedbench.execution.messages import Update
 from fedbench.results import sqlite, tracking
 from fedbench.results.store import Store
+from fedbench.tuning import planning
 
 BASE = """
 base: {dataset: digits, train_size: 150, clients: 2, labeled: 0.5, rounds: 2, batch_size: 32, latent_size: 8}
@@ -100,7 +103,7 @@ def test_trials_run_in_workers_and_appear_in_mlflow_under_their_study(tune):
     trials = [run for run in runs if run is not study]
     assert [run.data.tags["mlflow.parentRunId"] for run in trials] == [study.info.run_id] * 3
     assert {run.info.status for run in runs} == {"FINISHED"}
-    best = max(trials, key=lambda run: run.data.metrics["accuracy"])
+    best = max(trials, key=lambda run: (run.data.metrics["accuracy"], -int(run.data.tags["trial"])))
     assert tuned() == {"F": {"Result": {"lr": float(best.data.params["lr"])}}}
     assert Path("runs/s/paper/tuning-1.png").read_bytes().startswith(b"\x89PNG")
 
@@ -175,7 +178,7 @@ def test_pruning_happens_only_when_asked_and_is_remembered(tune, pool):
 
 def test_without_a_tune_key_each_method_gets_its_declared_ranges(tune, pool):
     outcome = tune(BASE, 2)
-    assert "are not tuned: F" in outcome.out
+    assert "Not tuned: F" in outcome.out
     assert set(tuned()["P"]["Result"]) == {"tau", "latent_size", "reconstruction_weight", "classification_weight"}
     assert pool.trained[0].options["latent_size"] == 8
 
@@ -234,5 +237,17 @@ def test_a_bad_range_is_refused_before_any_trial(tune, search, message):
 
 
 @pytest.mark.parametrize(("name", "studies"), [("fig4_1", 2), ("table4_3", 4)])
-def test_the_thesis_suites_tune_tau(fedbench, name, studies):
-    assert f"Studies: {studies}," in fedbench("tune", name, "--scale", "smoke", "--dry-run", "--device", "cpu").out
+def test_the_thesis_suites_tune_tau(name, studies):
+    found = planning.studies(Planner(suite.load(name), Selection()), prune=False)
+    assert [(list(study.space), study.default.options["tau"]) for study in found] == [(["tau"], 0.165)] * studies
+
+
+def test_a_tuned_table_is_never_scored_on_the_suites_validation_share(tune, pool, fedbench):
+    tune(LR.replace("clients: 2", "clients: 2, validation: 0.2"), 2)
+    outcome = fedbench("run", "s.yaml", "--tuned")
+    assert "(best of 2 trials on 30 validation labels)" in outcome.out
+    assert set(pd.read_csv("runs/s/paper/results.csv").scored_on) == {"test"}
+
+
+def test_a_key_without_effect_is_not_searched(tune):
+    assert "momentum has no effect" in tune(BASE + "tune: {F: {momentum: [0, 0.9]}}", 2, status=2).err
