@@ -36,5 +36,5 @@ tune:
   Pseudo-FSSL shared: {tau: {low: 0.05, high: 0.8}}
 
 scales:
-  quick: {model: cnn, train_size: 8000, rounds: 5, local_epochs: 1, batch_size: 64, lr: 1e-3, weight_decay: 1e-4}
+  quick: {model: cnn, train_size: 6000, rounds: 5, local_epochs: 1, batch_size: 64, lr: 1e-3, weight_decay: 1e-4}
   smoke: {model: cnn, train_size: 300, test_size: 200, rounds: 2, local_epochs: 1, batch_size: 30, lr: 1e-3, seeds: [0]}

@@ -44,7 +44,7 @@ figures:
 scales:
   quick:
     model: cnn
-    train_size: 16000
+    train_size: 12000
     rounds: 5
     batch_size: 64
     rows:
