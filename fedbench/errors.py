@@ -17,5 +17,5 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in valid}
     close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     if close:
-        return f"unknown {kind} '{name}'. Did you mean '{by_folded[close[0]]}'?"
-    return f"unknown {kind} '{name}'. Valid: {', '.join(by_folded.values()) or 'none'}."
+        return f"unknown {kind} {name!r}. Did you mean '{by_folded[close[0]]}'?"
+    return f"unknown {kind} {name!r}. Valid: {', '.join(by_folded.values()) or 'none'}."

@@ -117,6 +117,8 @@ def _find(path: Path, also_valid: Collection[str]) -> Path:
         return path
     if str(path) in built_in:
         return built_in[str(path)]
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a suite file")
     if path.suffix or len(path.parts) > 1:
         nearby = [str(other) for other in sorted(path.parent.glob("*.y*ml"))]
         raise InputError(unknown("suite file", str(path), nearby or built_in))

@@ -26,6 +26,8 @@ def checked(key: str, given: Given, declaration: Declaration) -> Any:
     value = given.plain()
     if isinstance(value, list):
         value = tuple(value)
+    elif isinstance(value, str) and value.lower() in get_args(declaration.type):
+        value = value.lower()  # `Adam` is `adam`.
     elif isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)  # `2e4` is a whole number. A float's declaration turns it back.
     try:

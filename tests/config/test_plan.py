@@ -69,7 +69,8 @@ grid: {clients: [3, 5], tau: [0.1, 2e-1]}
 def test_spelling_does_not_change_a_cell(plan):
     clean = plan("base: {dataset: digits, lr: 0.0001, train_size: 1000, alpha: 1.0}\nrows: {A: {method: fedavg}}")
     typed = plan(
-        "\ufeffbase: {dataset: Digits, lr: 1e-4, train_size: 1e3, alpha: 1, model: CNN}\r\nrows: {B: {method: FedAvg}}"
+        "\ufeffbase: {dataset: Digits, lr: 1e-4, train_size: 1e3, alpha: 1, model: CNN}\r\n"
+        "rows: {B: {method: FedAvg, optimizer: Adam}}"
     )
     assert clean.slots[0].cell.id == typed.slots[0].cell.id
 
