@@ -6,7 +6,7 @@ from typer import Exit, Option
 
 from fedbench.cli import common
 
-MAX_TRIALS = 10_000
+MAX_TRIALS = 1000  # The sampler's time grows with the cube of the trials.
 
 
 def tune(

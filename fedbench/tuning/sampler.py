@@ -12,29 +12,34 @@ from fedbench.options import Choice, LogUniform, Search
 
 Values = dict[str, Any]
 
-RANDOM_TRIALS = 5  # TPE takes over once it can see so many.
+RANDOM_TRIALS = 5  # The model takes over once it can see so many.
 _ATTEMPTS = 1000
-_TPE_ATTEMPTS = 5
+_MODEL_ATTEMPTS = 2
 
-optuna.logging.set_verbosity(optuna.logging.WARNING)
+optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-def propose(space: Space, scored: Sequence[tuple[Values, float]], taken: Sequence[Values], seed: int) -> Values | None:
-    """Values that are not yet `taken`, or None if the space has no more."""
-    study = optuna.create_study(direction="maximize")
-    study.add_trials([as_trial(space, values, score) for values, score in scored])
+def propose(space: Space, earlier: Sequence[tuple[Values, float | None]], seed: int) -> Values | None:
+    """Values that no `earlier` trial has, or None if the space has no more. A trial with no score counts as running."""
+    # A Gaussian process, because TPE spends a budget of a dozen trials on exploring.
+    sampler = optuna.samplers.GPSampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    for values, score in earlier:
+        trial = as_trial(space, values, score, TrialState.RUNNING if score is None else TrialState.COMPLETE)
+        if trial.params.keys() == space.keys():  # One missing key would make Optuna draw that key at random.
+            study.add_trial(trial)
+
     distributions = {key: _distribution(search) for key, search in space.items()}
-    study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
     for attempt in range(_ATTEMPTS):
-        if attempt == _TPE_ATTEMPTS:  # Among few choices, TPE keeps to its favourite.
+        if attempt == _MODEL_ATTEMPTS:  # Among few choices, the model keeps to its favourite.
             study.sampler = optuna.samplers.RandomSampler(seed)
         values = {key: _readable(value, space[key]) for key, value in study.ask(distributions).params.items()}
-        if values not in taken:
+        if all(values != taken for taken, _ in earlier):
             return values
     return None
 
 
-def as_trial(space: Space, values: Values, score: float | None, state: TrialState = TrialState.COMPLETE) -> FrozenTrial:
+def as_trial(space: Space, values: Values, score: float | None, state: TrialState) -> FrozenTrial:
     """Optuna accepts only values within the space, and a default may lie outside it."""
     inside = {key: value for key, value in values.items() if _contains(space[key], value)}
     distributions = {key: _distribution(space[key]) for key in inside}

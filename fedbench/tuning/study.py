@@ -98,10 +98,12 @@ class Study:
     def _propose(self, number: int) -> Values | None:
         if number == 0:
             return {key: self.default.value(key) for key in self.space}
+        visible = self.visible(number)
+        worst = min((trial.score for trial in visible if trial.score is not None), default=0.0)
         # A failure says nothing of the values. Divergence and pruning do, and count as the worst score.
-        scored = [(trial.values, _score(trial)) for trial in self.visible(number) if trial.status != "failed"]
+        scores = {trial.number: max(worst, _score(trial)) for trial in visible if trial.status != "failed"}
         seed = int(stream(self.default.seed, "tuning", round_number=number).integers(2**31))
-        return sampler.propose(self.space, scored, [trial.values for trial in self.trials], seed)
+        return sampler.propose(self.space, [(trial.values, scores.get(trial.number)) for trial in self.trials], seed)
 
 
 def _score(trial: Trial) -> float:
