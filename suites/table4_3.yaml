@@ -70,4 +70,5 @@ scales:
     lr: 1e-3
     seeds: [0]
     rows:
+      SemiFed: {confidence: 0.1, agreement: 0.5}  # Low enough that some images do get labels.
       FedAux: {public_size: 200, pretrain_epochs: 1, pretrain_batch_size: 100}
