@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ class Plan:
     selection: Selection
     slots: list[Slot]
     notices: list[str]
-    tuning: dict[Place, Tuning] = field(default_factory=dict)
+    tuning: dict[Place, Tuning]
 
     @cached_property
     def distinct(self) -> list[Slot]:

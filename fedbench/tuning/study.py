@@ -38,9 +38,6 @@ class Study:
 
     @property
     def name(self) -> str:
-        return " / ".join(self.places[0]) if len(self.places) == 1 else self._shared_name()
-
-    def _shared_name(self) -> str:
         rows, columns = (list(dict.fromkeys(names)) for names in zip(*self.places, strict=True))
         return f"{' = '.join(rows)} / {columns[0] if len(columns) == 1 else f'{len(columns)} columns'}"
 
