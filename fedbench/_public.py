@@ -1,16 +1,19 @@
 """All that a method's or a dataset's file imports from `fedbench`."""
 
 from fedbench.data.arrays import Dataset, Split, read_npz
-from fedbench.data.augment import Contrastive, RandAugment, View, plain, weak
+from fedbench.data.augment import Contrastive, Lots, Noise, RandAugment, View, plain, weak
+from fedbench.data.image_ops import turn
 from fedbench.data.source import Description, FileSource, NamedSource
-from fedbench.engine.average import Average
+from fedbench.engine.average import Average, follow, frozen_copy
 from fedbench.engine.batches import UNLABELED, Batch, Client, Draw, Samples
 from fedbench.engine.channel import Sparse, full_sizes
 from fedbench.engine.inference import evaluating, infer
 from fedbench.engine.learner import Learner, Optimizer, Phase, Plateau
 from fedbench.engine.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent
 from fedbench.engine.method import Method
-from fedbench.models import Backbone, Classifier, Decoder
+from fedbench.engine.probe import Probe
+from fedbench.models import Backbone, Classifier, Decoder, NearestNeighbors
+from fedbench.models.kernels import product
 from fedbench.options import Choice, LogUniform, Uniform, option
 from fedbench.settings import Settings
 
@@ -30,11 +33,15 @@ __all__ = [
     "FileSource",
     "Learner",
     "LogUniform",
+    "Lots",
     "Method",
     "NamedSource",
+    "NearestNeighbors",
+    "Noise",
     "Optimizer",
     "Phase",
     "Plateau",
+    "Probe",
     "RandAugment",
     "Samples",
     "Settings",
@@ -43,6 +50,8 @@ __all__ = [
     "Uniform",
     "View",
     "evaluating",
+    "follow",
+    "frozen_copy",
     "full_sizes",
     "infer",
     "kl_divergence",
@@ -51,6 +60,8 @@ __all__ = [
     "nt_xent",
     "option",
     "plain",
+    "product",
     "read_npz",
+    "turn",
     "weak",
 ]

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from fedbench.data.source import FileSource, NamedSource
 from fedbench.engine.method import Method
+from fedbench.engine.probe import Probe
 
 T = TypeVar("T")
 
@@ -42,6 +43,10 @@ def methods() -> dict[str, type[Method]]:
 
 def method(name: str) -> type[Method]:
     return methods()[name]
+
+
+def probes() -> dict[str, type[Probe]]:
+    return {name: member for name, member in methods().items() if issubclass(member, Probe)}
 
 
 @cache
@@ -87,5 +92,5 @@ def without_comments(code: str) -> str:
     tree = ast.parse(code)
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-            del node.body[0]
+            node.body = node.body[1:] or [ast.Pass()]
     return ast.unparse(tree)

@@ -34,5 +34,21 @@ class Settings:
     weight_decay: float = option(0.0, "Coupled L2 penalty.", at_least=0)
     augment: bool = option(True, "Random shift and, where the dataset allows it, flip.")
 
+    probe: str = option("linear_probe", "The probe that scores an unsupervised method.")
     eval_every: int = option(1, "Rounds between points of the accuracy curve.", at_least=1)
     threads: int = option(1, "CPU threads of one cell.", at_least=1, at_most=1024)
+
+
+# The keys that mean nothing to a row that trains no encoder.
+TRAINING_KEYS = (
+    "participation",
+    "rounds",
+    "local_epochs",
+    "batch_size",
+    "optimizer",
+    "lr",
+    "momentum",
+    "weight_decay",
+    "augment",
+    "eval_every",
+)

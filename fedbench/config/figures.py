@@ -7,11 +7,13 @@ from fedbench.config.document import Given
 from fedbench.errors import unknown
 
 ROUND = "round"
+LINES, TSNE = "lines", "tsne"
 
 
 @dataclass(frozen=True)
 class FigureSpec:
     title: str
+    kind: str  # LINES or TSNE
     x: str  # ROUND, or a key that the columns sweep
     y: list[str]
     rows: list[str]
@@ -24,7 +26,7 @@ def parse(given: Given, rows: Collection[str], columns: dict[str, dict[str, Give
 
 
 def _figure(title: str, given: Given, rows: Collection[str], columns: dict[str, dict[str, Given]]) -> FigureSpec:
-    keys = given.mapping(f"the figure '{title}'", ("x", "y", "rows", "columns", "panels"))
+    keys = given.mapping(f"the figure '{title}'", ("kind", "x", "y", "rows", "columns", "panels"))
 
     def names(key: str, default: Collection[str], valid: Collection[str] | None = None) -> list[str]:
         if key not in keys:
@@ -33,14 +35,17 @@ def _figure(title: str, given: Given, rows: Collection[str], columns: dict[str, 
         for item in items:
             if valid is not None and item.string(key) not in valid:
                 raise item.error(unknown(f"value of `{key}`", item.text, valid))
-        if len(items) > 1 and key in ("x", "panels"):
+        if len(items) > 1 and key in ("kind", "x", "panels"):
             raise keys[key].error(f"`{key}` takes one value")
         return [item.string(key) for item in items]
 
     shown = names("columns", columns, columns)
     swept = [key for key in columns[shown[0]] if all(_is_number(columns[column].get(key)) for column in shown)]
     (x,), (panels,) = names("x", [ROUND], [ROUND, *swept]), names("panels", ["columns"], ["rows", "columns"])
-    return FigureSpec(title, x, names("y", ["accuracy"]), names("rows", rows, rows), shown, panels)
+    (kind,) = names("kind", [LINES], [LINES, TSNE])
+    if kind == TSNE and (idle := [key for key in ("x", "y", "panels") if key in keys]):
+        raise keys[idle[0]].error(f"a t-SNE has no `{idle[0]}`")
+    return FigureSpec(title, kind, x, names("y", ["accuracy"]), names("rows", rows, rows), shown, panels)
 
 
 def _is_number(given: Given | None) -> bool:

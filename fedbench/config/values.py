@@ -17,8 +17,17 @@ _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 def keys_of(method: str) -> dict[str, Declaration]:
-    """All that can be set for a method: the shared settings and its own options."""
-    return declarations(Settings) | declarations(registry.method(method).Options)
+    """All that can be set for a method: the shared settings, its own options, and those of any probe of it."""
+    keys = dict(declarations(Settings))
+    if not registry.method(method).uses_labels:
+        for probe in registry.probes():
+            keys |= probe_keys(probe)
+    return keys | declarations(registry.method(method).Options)
+
+
+def probe_keys(probe: str) -> dict[str, Declaration]:
+    """The options of a probe that is given its features."""
+    return {key: each for key, each in declarations(registry.method(probe).Options).items() if key != "encoder"}
 
 
 def checked(key: str, given: Given, declaration: Declaration) -> Any:

@@ -29,7 +29,7 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, indices: Indices) -> "Split":
+    def __getitem__(self, indices: Indices | slice) -> "Split":
         return Split(self.images[indices], self.labels[indices])
 
     def canonical(self) -> "Split":

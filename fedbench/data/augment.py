@@ -32,12 +32,32 @@ class Dice:
         return self.chance(count, 0.5 if self.mirror else 0)
 
 
-# Takes and returns (N, C, H, W) in [0, 1], and leaves its input unchanged.
+# Takes (N, C, H, W) in [0, 1], and leaves it unchanged. Returns images, or any other tensor with an entry for each.
 View = Callable[[Tensor, Dice], Tensor]
 
 
 def plain(images: Tensor, dice: Dice) -> Tensor:
     return images
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Not an image: `size` standard normal values for each sample."""
+
+    size: int
+
+    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
+        return torch.randn(len(images), self.size, generator=dice.generator).to(images.device, non_blocking=True)
+
+
+@dataclass(frozen=True)
+class Lots:
+    """Not an image: a uniform whole number from 0 to `below` - 1 for each sample."""
+
+    below: int
+
+    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
+        return dice.integers(len(images), self.below).to(images.device, non_blocking=True)
 
 
 def weak(images: Tensor, dice: Dice) -> Tensor:
@@ -118,12 +138,14 @@ class RandAugment:
 
 @dataclass(frozen=True)
 class Contrastive:
-    """SimCLR's view (Chen et al., 2020): a resized crop, a flip, colour jitter and grey."""
+    """SimCLR's view (Chen et al., 2020): a resized crop, a flip, colour jitter, grey, blur and solarization."""
 
     min_area: float = 0.08
     jitter: tuple[float, float, float, float] = (0.4, 0.4, 0.4, 0.1)  # brightness, contrast, saturation, hue
     jitter_chance: float = 0.8
     grey_chance: float = 0.2
+    blur_chance: float = 0
+    solarize_chance: float = 0
 
     def __call__(self, images: Tensor, dice: Dice) -> Tensor:
         count = len(images)
@@ -131,6 +153,10 @@ class Contrastive:
         amounts = [dice.uniform(count, -reach, reach) for reach in self.jitter]
         _apply_to(dice.chance(count, self.jitter_chance), images, _jitter, *amounts)
         _apply_to(dice.chance(count, self.grey_chance), images, lambda chosen: ops.grey(chosen).expand_as(chosen))
+        if self.blur_chance:
+            _apply_to(dice.chance(count, self.blur_chance), images, ops.blur, dice.uniform(count, 0.1, 2))
+        if self.solarize_chance:
+            _apply_to(dice.chance(count, self.solarize_chance), images, ops.solarize, torch.full((count,), 0.5))
         return images
 
     def _crops(self, count: int, dice: Dice) -> Tensor:

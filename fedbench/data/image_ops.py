@@ -40,6 +40,23 @@ def sharpness(images: Tensor, factor: Tensor) -> Tensor:
     return _blend(smooth, images, factor)
 
 
+def blur(images: Tensor, sigma: Tensor) -> Tensor:
+    """A 3x3 Gaussian, with reflected borders."""
+    if min(images.shape[2:]) < 2:
+        return images
+    side = per_sample(1 / (2 + (0.5 / sigma.square()).exp()), images)  # the weight of each neighbour
+    padded = F.pad(images, (1, 1, 1, 1), mode="reflect")
+    rows = padded[:, :, 1:-1].lerp((padded[:, :, :-2] + padded[:, :, 2:]).mul_(0.5), 2 * side)
+    return rows[..., 1:-1].lerp((rows[..., :-2] + rows[..., 2:]).mul_(0.5), 2 * side)
+
+
+def turn(images: Tensor, quarters: Tensor) -> Tensor:
+    """Turns each image anticlockwise by 0 to 3 quarters. One that is not square is stretched back to its shape."""
+    once = F.interpolate(images.rot90(1, (2, 3)), images.shape[2:])
+    images = torch.where(per_sample(quarters % 2 == 1, images), once, images)
+    return torch.where(per_sample(quarters >= 2, images), images.flip(2, 3), images)
+
+
 def hue(images: Tensor, turns: Tensor) -> Tensor:
     """Rotates the hue of HSV by a fraction of the circle."""
     if images.shape[1] == 1:

@@ -1,6 +1,6 @@
 """Who holds which images. It depends on the seed and the data settings, never on the method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ class Scenario:
     shards: list[Shard]
     scored: Split  # the validation images if there are any, else the test images
     public: NDArray[np.uint8] | None
+
+    def without_labels(self) -> "Scenario":
+        return replace(self, shards=[Shard(shard.data, labeled=0) for shard in self.shards])
 
 
 @dataclass(frozen=True)

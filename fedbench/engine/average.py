@@ -1,7 +1,12 @@
-"""Model averaging."""
+"""Averages of models: over clients, and over time."""
+
+import copy
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
 class Average:
@@ -27,3 +32,14 @@ class Average:
         """Leaves `model` unchanged if nothing was added."""
         if self._state:
             model.load_state_dict(self._state)
+
+
+def frozen_copy(model: Model) -> Model:
+    """A copy that gets no gradient, and that no optimizer moves."""
+    return copy.deepcopy(model).requires_grad_(False)
+
+
+@torch.no_grad()
+def follow(target: nn.Module, source: nn.Module, keep: float) -> None:
+    """target ← keep · target + (1 - keep) · source, for the parameters. BatchNorm's statistics stay the target's."""
+    torch._foreach_lerp_(list(target.parameters()), list(source.parameters()), 1 - keep)

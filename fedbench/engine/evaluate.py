@@ -1,39 +1,79 @@
-"""Scores a method's models. Only this module sees test labels."""
+"""Scores a method's models. Only a judge sees test labels."""
 
 import hashlib
 from collections.abc import Iterable
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from fedbench.data.arrays import Split
-from fedbench.data.scenario import Scenario
+from fedbench.cell import Cell
+from fedbench.data.arrays import Indices, Split
+from fedbench.data.scenario import Scenario, Shard, fixed_subset
 from fedbench.engine.inference import infer
+from fedbench.engine.method import Method
 from fedbench.errors import Diverged
+from fedbench.results.store import CellFolder, Metrics
+
+CURVE_IMAGES = 1000
 
 
-def evaluate(models: list[nn.Module], scenario: Scenario, split: Split, device: torch.device) -> dict[str, float]:
+class Judge:
+    """Scores a method whose predictors are classifiers."""
+
+    def __init__(self, cell: Cell, data: Scenario, device: torch.device) -> None:
+        self.cell, self.data, self.device = cell, data, device
+        self.curve_data = fixed_subset(data.scored, CURVE_IMAGES)
+        self.fitted: list[nn.Module] = []  # what `final` trained on the row's behalf
+
+    def curve(self, method: Method) -> Metrics:
+        scores = evaluate(predictors(method), self.data, self.curve_data, self.device)
+        return {f"curve_{name}": score for name, score in scores.items()}
+
+    def final(self, method: Method) -> dict[str, Any]:
+        return evaluate(predictors(method), self.data, self.data.scored, self.device)
+
+    def illustrate(self, method: Method, folder: CellFolder) -> None:
+        """Stores what figures need beyond the metrics."""
+
+
+def predictors(method: Method) -> list[nn.Module]:
+    return [method.predictor(client) for client in method.clients]
+
+
+def evaluate(models: list[nn.Module], scenario: Scenario, split: Split, device: torch.device) -> Metrics:
     """`accuracy` and `local_accuracy` in percent, each a mean over clients. `models` has an entry for each."""
     images = torch.from_numpy(split.images).to(device)
-    class_sizes = np.bincount(split.labels, minlength=scenario.classes)
-    hits = {}  # model -> right answers in each class
+    hits = {}
     for client, model in enumerate(models):
         if model not in hits:
-            scores = infer(model, images)
-            if not scores.isfinite().all():
-                raise Diverged(f"the model of client {client} predicts values that are not finite")
-            right = scores.argmax(1).cpu().numpy() == split.labels
-            hits[model] = np.bincount(split.labels[right], minlength=scenario.classes)
+            hits[model] = class_hits(infer(model, images), split, scenario.classes, f"the model of client {client}")
+    shards = zip(models, scenario.shards, strict=True)
+    local = [score for model, shard in shards for score in local_accuracy(hits[model], split, shard)]
+    scores = {"accuracy": fmean(accuracy(hits[model], split) for model in models)}
+    return scores | ({"local_accuracy": fmean(local)} if local else {})
 
+
+def class_hits(scores: Tensor, split: Split, classes: int, owner: str) -> Indices:
+    """The right answers in each class."""
+    if not scores.isfinite().all():
+        raise Diverged(f"{owner} predicts values that are not finite")
+    right = scores.argmax(1).cpu().numpy() == split.labels
+    return np.bincount(split.labels[right], minlength=classes)
+
+
+def accuracy(hits: Indices, split: Split) -> float:
+    return 100 * int(hits.sum()) / len(split)
+
+
+def local_accuracy(hits: Indices, split: Split, shard: Shard) -> list[float]:
+    """The accuracy under the shard's class mix, or nothing if `split` has none of its classes."""
+    class_sizes = np.bincount(split.labels, minlength=len(hits))
     scored = class_sizes > 0
-    local = []
-    for model, shard in zip(models, scenario.shards, strict=True):
-        mix = np.bincount(shard.data.labels, minlength=scenario.classes)[scored]
-        if mix.any():
-            local.append(np.average(hits[model][scored] / class_sizes[scored], weights=mix))
-    scores_in_percent = {"accuracy": 100 * float(np.mean([hits[model].sum() for model in models])) / len(split)}
-    return scores_in_percent | ({"local_accuracy": 100 * float(np.mean(local))} if local else {})
+    mix = np.bincount(shard.data.labels, minlength=len(hits))[scored]
+    return [100 * float(np.average(hits[scored] / class_sizes[scored], weights=mix))] if mix.any() else []
 
 
 def weights_hash(models: Iterable[nn.Module]) -> str:

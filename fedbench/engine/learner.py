@@ -43,10 +43,11 @@ class Optimizer:
 
 @dataclass(frozen=True)
 class Phase(Generic[Model]):
-    """One loss of a step, and the parameters that it moves."""
+    """One loss of a step, the parameters that it moves, and what follows, such as the update of a target network."""
 
     loss: Loss[Model]
     parameters: Callable[[Model], Iterable[nn.Parameter]] = nn.Module.parameters
+    after: Callable[[Model], None] = lambda model: None
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Learner(Generic[Model]):
             loss.backward(inputs=parameters)  # Any other model in the loss gets no gradient.
             optimizer.step()
             optimizer.zero_grad()
+            phase.after(self.model)
             losses.append(loss.detach())
         self._journal.log_loss(self.owner, sum(losses[1:], losses[0]))
         return message

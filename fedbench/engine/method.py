@@ -28,6 +28,7 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
+    uses_labels: ClassVar[bool] = True  # If not, clients show it none, and a probe scores its encoders.
     uses_public: ClassVar[bool] = False
     cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
 
@@ -60,7 +61,18 @@ class Method(ABC):
 
     @abstractmethod
     def predictor(self, client: Client) -> nn.Module:
-        """The model that maps this client's images to class scores. Return the same object for a shared model."""
+        """The model that maps this client's images to class scores, or to features if the method uses no labels.
+
+        Return the same object for a shared model.
+        """
+
+    def readouts(self, client: Client) -> dict[str, nn.Module]:
+        """Without labels: heads on the features, whose outputs are probed too, as `<name>_accuracy`."""
+        return {}
+
+    def decoder(self, client: Client) -> nn.Module | None:
+        """Without labels: a model from the features back to images, to be scored on unseen ones."""
+        return None
 
     @classmethod
     def public_workload(cls, settings: Settings, options: Any) -> float:
@@ -126,8 +138,11 @@ class Method(ABC):
 
     def normal(self, shape: Sequence[int], purpose: str, client: Client | None = None) -> Tensor:
         """Standard normal noise from the stream of (seed, purpose, client, round)."""
-        generator = self._federation.batcher.generator(purpose, SERVER if client is None else client.index)
-        return torch.randn(tuple(shape), generator=generator).to(self._federation.device)
+        return torch.randn(tuple(shape), generator=self._generator(purpose, client)).to(self._federation.device)
+
+    def permutation(self, count: int, purpose: str, client: Client | None = None) -> Tensor:
+        """A random order of `count` positions, from the stream of (seed, purpose, client, round)."""
+        return torch.randperm(count, generator=self._generator(purpose, client)).to(self._federation.device)
 
     def log(self, name: str, value: Tensor | float) -> None:
         """Records a metric. The round's figure is the mean of its values."""
@@ -136,6 +151,9 @@ class Method(ABC):
     def log_pseudo_labels(self, client: Client, labels: Tensor) -> None:
         """Has the harness score a label, or UNLABELED, for each of the client's unlabeled images."""
         self._federation.journal.log_pseudo_labels(client.index, labels)
+
+    def _generator(self, purpose: str, client: Client | None) -> torch.Generator:
+        return self._federation.batcher.generator(purpose, SERVER if client is None else client.index)
 
     def _initialized(self, purpose: str, build: Callable[[], Model]) -> Model:
         with torch.random.fork_rng(devices=[]):

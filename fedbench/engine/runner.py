@@ -17,14 +17,15 @@ from fedbench.data import catalog, scenario
 from fedbench.data.arrays import Dataset
 from fedbench.data.source import Description
 from fedbench.engine import checkpoint, environment
-from fedbench.engine.evaluate import evaluate, weights_hash
+from fedbench.engine.evaluate import Judge, predictors, weights_hash
 from fedbench.engine.federation import Federation
+from fedbench.engine.probe import FrozenEncoder
+from fedbench.engine.probing import ProbeJudge
 from fedbench.engine.state import MethodState
 from fedbench.errors import Diverged, InputError
 from fedbench.files import atomic
+from fedbench.models import saved
 from fedbench.results.store import FORMAT, CellFolder, Metrics
-
-CURVE_IMAGES = 1000
 
 # Called with the share of the cell that is done, and whether new metrics were just stored.
 Report = Callable[[float, bool], None]
@@ -46,6 +47,8 @@ def run_cell(
         try:
             if cell.code != replace(cell).code:  # A copy has no cached value.
                 raise InputError(f"the code of {cell.method} has changed since this command started")
+            if cell.encoder_file and cell.encoder_file != saved.fingerprint(Path(cell.options["encoder"])):
+                raise InputError(f"{cell.options['encoder']} has changed since this command started")
             run = CellRun(cell, load_scenario(cell, data_dir), torch.device(device), report)
             result = run.complete(folder, pause_after)
         except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.
@@ -84,11 +87,15 @@ class CellRun:
         self._cell, self._data, self._device, self._report = cell, data, device, report
         self._steps_taken, self._steps_expected = 0, 1
         torch.set_num_threads(cell.settings.threads)
-        self.federation = Federation(cell.settings, cell.seed, data, cell.data, device, self._on_step)
-        self._state = MethodState(registry.method(cell.method), self.federation, cell.options)
+        method_class, options = registry.method(cell.method), cell.options
+        if cell.is_probe_row:
+            method_class, options = FrozenEncoder, {"encoder": options["encoder"]}
+        shown = data if method_class.uses_labels else data.without_labels()
+        self.federation = Federation(cell.settings, cell.seed, shown, cell.data, device, self._on_step)
+        self._state = MethodState(method_class, self.federation, options)
         self.method = self._state.method
         self._preparation = self.method.preparation()
-        self._curve_data = scenario.fixed_subset(data.scored, CURVE_IMAGES)
+        self.judge = (ProbeJudge if cell.probe else Judge)(cell, data, device)
         self.history = History()
 
     @property
@@ -97,8 +104,8 @@ class CellRun:
 
     def complete(self, folder: CellFolder, pause_after: int | None = None) -> dict[str, Any] | None:
         """Runs the stages that remain and returns the result, unless it first reaches the round `pause_after`."""
-        if saved := checkpoint.load(folder.checkpoint):
-            self._restore(saved)
+        if state := checkpoint.load(folder.checkpoint):
+            self._restore(state)
             folder.write_metrics(self.history.preparation, self.history.rounds)
         try:
             while not self.is_complete:
@@ -128,12 +135,11 @@ class CellRun:
         self._steps_expected = sum(client.steps for client in clients)
         metrics = {"round": number, "active_clients": 0} | self._train(number, partial(self.method.round, clients))
         if number % settings.eval_every == 0 or number == settings.rounds:
-            scores = evaluate(self.predictors(), self._data, self._curve_data, self._device)
-            metrics |= {f"curve_{name}": score for name, score in scores.items()}
+            metrics |= self.judge.curve(self.method)
         history.rounds.append(metrics | self._costs())
 
     def predictors(self) -> list[torch.nn.Module]:
-        return [self.method.predictor(client) for client in self.method.clients]
+        return predictors(self.method)
 
     def _train(self, round_number: int, work: Callable[[], None]) -> Metrics:
         started = time.perf_counter()
@@ -145,17 +151,17 @@ class CellRun:
         return {name: value for name, value in metrics.items() if math.isfinite(value)}
 
     def _finish(self, folder: CellFolder) -> dict[str, Any]:
-        predictors = self.predictors()
-        scores = evaluate(predictors, self._data, self._data.scored, self._device)
-        distinct = list(dict.fromkeys(predictors))
+        models, scores = self.predictors(), self.judge.final(self.method)
+        self.judge.illustrate(self.method, folder)
+        distinct = list(dict.fromkeys(models))
         weights = [{name: tensor.cpu() for name, tensor in model.state_dict().items()} for model in distinct]
-        owners = [distinct.index(model) for model in predictors]
+        owners = [distinct.index(model) for model in models]
         with atomic(folder.weights) as file:
             torch.save({"format": FORMAT, "models": weights, "model_of_client": owners}, file)
         return scores | {
             "scored_on": "validation" if self._cell.settings.validation else "test",
             "scored_images": len(self._data.scored),
-            "weights_hash": weights_hash(distinct),
+            "weights_hash": weights_hash(distinct + self.judge.fitted),
         }
 
     def _costs(self) -> Metrics:
@@ -178,10 +184,10 @@ class CellRun:
             "bytes": self.federation.channel.bytes,
         }
 
-    def _restore(self, saved: dict[str, Any]) -> None:
-        self._state.restore(saved["method"])
-        self.history = History(**saved["history"])
-        self.federation.channel.bytes = saved["bytes"]
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._state.restore(state["method"])
+        self.history = History(**state["history"])
+        self.federation.channel.bytes = state["bytes"]
         self._report(self._share_done(), False)
 
     def _on_step(self) -> None:

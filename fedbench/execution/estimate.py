@@ -30,6 +30,8 @@ def cell_seconds(cell: Cell, device: str) -> float:
 
     client_epochs = settings.rounds * scenario.participant_count(settings) * settings.local_epochs
     seconds = method.cost * client_epochs * epoch(math.ceil(sizes.pool / settings.clients), settings.batch_size)
+    if cell.probe:  # An encoder sees all the images once, which is a third of an epoch. Fitting takes as long.
+        seconds += epoch(sizes.pool + (settings.test_size or cell.data.test_size), _LARGE_BATCH) * 2 / 3
     if public_epochs := method.public_workload(settings, method.Options(**cell.options)):
         images = settings.public_size or (cell.public_data.train_size if cell.public_data else sizes.held_out)
         seconds += public_epochs * epoch(images, _LARGE_BATCH)

@@ -4,11 +4,18 @@ from collections.abc import Callable
 
 from fedbench.data.arrays import Shape
 from fedbench.models.base import Backbone, Classifier
-from fedbench.models.cnn import Cnn
+from fedbench.models.cnn import Cnn, PooledCnn
 from fedbench.models.decoder import Decoder
-from fedbench.models.resnet import ResNet18
+from fedbench.models.neighbors import NearestNeighbors
+from fedbench.models.resnet import ResNet18, ResNet18Cifar
 from fedbench.models.resnet9 import ResNet9
 
-BACKBONES: dict[str, Callable[[Shape], Backbone]] = {"cnn": Cnn, "resnet9": ResNet9, "resnet18": ResNet18}
+BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
+    "cnn": Cnn,
+    "cnn_pooled": PooledCnn,
+    "resnet9": ResNet9,
+    "resnet18": ResNet18,
+    "resnet18_cifar": ResNet18Cifar,
+}
 
-__all__ = ["BACKBONES", "Backbone", "Classifier", "Decoder"]
+__all__ = ["BACKBONES", "Backbone", "Classifier", "Decoder", "NearestNeighbors"]

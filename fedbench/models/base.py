@@ -12,6 +12,14 @@ class Backbone(nn.Module):
     def new_head(self, classes: int) -> nn.Linear:
         return nn.Linear(self.width, classes)
 
+    def export(self) -> dict[str, Tensor]:
+        """The weights under the names and shapes that other libraries know."""
+        return self.state_dict()
+
+    def adopt(self, exported: dict[str, Tensor]) -> None:
+        """The reverse of `export`. BatchNorm's counters may be absent."""
+        self.load_state_dict(self.state_dict() | exported)
+
 
 class Classifier(nn.Module):
     """A backbone and a linear head."""

@@ -16,6 +16,12 @@ class FoldedConv(nn.Module):
         top, left = (int(padding) for padding in conv.padding)
         live = conv.weight.detach()[:, :, top : top + height, left : left + width]
         self.weight = nn.Parameter(live.clone(memory_format=torch.contiguous_format))
+        self.margins = (
+            left,
+            conv.kernel_size[1] - left - live.shape[3],
+            top,
+            conv.kernel_size[0] - top - live.shape[2],
+        )
         self.full_size = conv.weight.numel()  # The channel counts this, so that traffic compares with the papers'.
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -51,10 +57,35 @@ class ResNet18(Backbone):
         from torchvision.models import resnet18  # Importing torchvision takes seconds.
 
         super().__init__()
-        self.network = resnet18().to(memory_format=torch.channels_last)
+        self.network = resnet18()
         self.network.fc = nn.Identity()
-        fold(self.network, torch.zeros(1, 3, *shape[1:]))
+        self.adapt()
+        fold(self.network.to(memory_format=torch.channels_last), torch.zeros(1, 3, *shape[1:]))
+
+    def adapt(self) -> None:
+        """Changes torchvision's network before it is folded."""
 
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.network(standardize(images.expand(-1, 3, -1, -1)))
         return features
+
+    def export(self) -> dict[str, Tensor]:
+        """torchvision's state dict, without `fc`. Dead taps are zero."""
+        state: dict[str, Tensor] = self.network.state_dict()
+        return state | {name: F.pad(state[name], conv.margins) for name, conv in self._folded().items()}
+
+    def adopt(self, exported: dict[str, Tensor]) -> None:
+        live = {name: F.pad(exported[name], [-side for side in conv.margins]) for name, conv in self._folded().items()}
+        self.network.load_state_dict(self.network.state_dict() | exported | live)
+
+    def _folded(self) -> dict[str, FoldedConv]:
+        modules = self.network.named_modules()
+        return {f"{name}.weight": module for name, module in modules if isinstance(module, FoldedConv)}
+
+
+class ResNet18Cifar(ResNet18):
+    """ResNet-18 with a 3x3 first convolution of stride 1 and no max-pooling, as is usual at 32x32."""
+
+    def adapt(self) -> None:
+        self.network.conv1, self.network.maxpool = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.Identity()
+        nn.init.kaiming_normal_(self.network.conv1.weight, mode="fan_out", nonlinearity="relu")

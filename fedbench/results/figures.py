@@ -1,4 +1,4 @@
-"""Draws a suite's figures: curves over the rounds, or final figures against a swept key."""
+"""Draws a suite's figures: curves over the rounds, final figures against a swept key, or t-SNE maps."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fedbench.config.figures import ROUND, FigureSpec
+from fedbench.config.figures import ROUND, TSNE, FigureSpec
 from fedbench.results import plotting
 from fedbench.results.table import Entry, Summary, Table
 
@@ -16,6 +16,10 @@ _LABELS = {
     "local_accuracy": "Local accuracy (%)",
     "pseudo_labeled": "Pseudo-labeled (%)",
     "pseudo_label_precision": "Precision of pseudo-labels (%)",
+    "knn_accuracy": "kNN accuracy (%)",
+    "embedding_spread": "Spread of the embeddings",
+    "reconstruction_error": "Reconstruction error (MSE)",
+    "effective_sample_size": "Effective samples in a batch",
 }
 _MARKERS = "osD^vPX"
 _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
@@ -24,7 +28,7 @@ _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 @dataclass
 class _Line:
     points: dict[float, list[float]] = field(default_factory=lambda: defaultdict(list))  # x -> a value for each seed
-    is_flat: bool = False  # The row lacks the swept key, or has its own value.
+    is_flat: bool = False  # The row lacks the swept key, has its own value, or has no rounds.
     is_partial: bool = False
 
 
@@ -37,14 +41,17 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
     }
     if not any(entry.done for entry in entries.values()):
         return False
+    if spec.kind == TSNE:
+        return _draw_maps(spec, entries, table, path)
 
     panels: dict[tuple[str, str], dict[str, _Line]] = defaultdict(lambda: defaultdict(_Line))
+    last_round = max(entry.cell.settings.rounds for entry in entries.values())
     for metric in spec.y:
         for (row, column), entry in entries.items():
             if spec.x == ROUND:
                 title, name = (row, column) if spec.panels == "rows" else (column, row)
                 line = panels[metric, title][name]
-                _add_curve(line, entry, metric)
+                _add_curve(line, entry, metric, last_round)
             else:
                 layer = table.plan.suite.columns[column]
                 others = ", ".join(
@@ -69,11 +76,35 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
     return True
 
 
-def _add_curve(line: _Line, entry: Entry, metric: str) -> None:
+def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
+    """A panel for each entry that has an embedding, from its first finished seed."""
+    maps = {}
+    for (row, column), entry in entries.items():
+        for seed, record in list(entry.done.items())[:1]:
+            if embedding := table.store.folder(record.cell["id"]).embedding():
+                maps[f"{row}, {column}\n{embedding['of']}, seed {seed}"] = embedding
+    if not maps:
+        return False
+    heading = f"{spec.title}\n{table.plan.selection.scale} scale, t-SNE of unseen images, coloured by class"
+    with plotting.panels(heading, len(maps), path) as axes:
+        for (title, embedding), panel in zip(maps.items(), axes, strict=True):
+            colours = "tab10" if max(embedding["labels"]) < 10 else "turbo"
+            limits = (-0.5, max(9, *embedding["labels"]) + 0.5)
+            panel.scatter(
+                *zip(*embedding["points"], strict=True), 6, embedding["labels"], cmap=colours, clim=limits, lw=0
+            )
+            panel.set_title(title)
+            panel.set_axis_off()
+    return True
+
+
+def _add_curve(line: _Line, entry: Entry, metric: str, last_round: int) -> None:
+    line.is_flat = entry.cell.is_probe_row
     for record in entry.done.values():
         for metrics in record.rounds:
             if (value := metrics.get(f"curve_{metric}", metrics.get(metric))) is not None:
-                line.points[metrics["round"]].append(value)
+                for x in {1, last_round} if line.is_flat else {metrics["round"]}:
+                    line.points[x].append(value)
 
 
 def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool) -> None:

@@ -48,10 +48,9 @@ def compose(table: Table) -> Page:
         f" Changed by --set: {', '.join(_assignments_without_folders(plan))}." if plan.selection.assignments else ""
     )
     changes += f" Tuned: {_budgets(plan)}." if plan.tuning else ""
-    grids = [
-        replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _tuning(table), _reported(table))
-    ]
-    grids += [_local(table), _pseudo_labels(table), _cost(table)]
+    grids = [replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _tuning(table))]
+    grids += [_local(table), *(_readout(table, name) for name in table.readouts)]
+    grids += [replace(_reported(table), is_headline=True), _pseudo_labels(table), _collapse(table), _cost(table)]
     return Page(
         title=plan.suite.title,
         scale=f"Scale: {scale}{f' ({_SCALES[scale]})' if scale in _SCALES else ''}.{changes}",
@@ -78,7 +77,9 @@ def command(plan: Plan) -> str:
 
 
 def _assignments_without_folders(plan: Plan) -> list[str]:
-    return [re.sub(r"\b(dataset|public)=(['\"]?).*[/\\]", r"\1=\2", text) for text in plan.selection.assignments]
+    return [
+        re.sub(r"\b(dataset|public|encoder)=(['\"]?).*[/\\]", r"\1=\2", text) for text in plan.selection.assignments
+    ]
 
 
 def assignments(values: dict[str, Any]) -> str:
@@ -94,16 +95,30 @@ def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str
 def _row_name(table: Table, row: str) -> str:
     declared = table.plan.suite.rows[row]
     marks = [declared.role, "public data" if registry.method(declared.method).uses_public else None]
+    marks += ["saved encoder"] * any(
+        table.entries[row, column].cell.encoder_file is not None for column in table.columns
+    )
     return f"{row} ({', '.join(filter(None, marks))})" if any(marks) else row
 
 
 def _accuracy(table: Table) -> Grid:
     scored_on = sorted({"validation" if entry.cell.settings.validation else "test" for entry in table.entries.values()})
     caption = f"Top-1 in percent on the {' or '.join(scored_on)} images after the last round: mean ± sd over n seeds."
+    if probes := _probes(table):
+        caption += f" Encoders are frozen, and scored by {probes}, fitted on all clients' labeled images together."
     grid = _grid(table, "Accuracy", caption, lambda row, column: _with_seeds(table.entries[row, column], scored_on))
     bold = {(table.rows.index(row), at) for at, column in enumerate(table.columns, 1) for row in table.leaders(column)}
     caption += " Bold is the best mean among the rows that have no role and all their seeds." if bold else ""
     return replace(grid, caption=caption, bold=frozenset(bold))
+
+
+def _probes(table: Table) -> str:
+    """The probe that scores the rows, and which rows if there are several."""
+    rows: dict[str, dict[str, None]] = defaultdict(dict)
+    for (row, _), entry in table.entries.items():
+        if entry.cell.probe:
+            rows[entry.cell.probe][row] = None
+    return " or ".join(f"{probe} ({', '.join(names)})" if len(rows) > 1 else probe for probe, names in rows.items())
 
 
 def _with_seeds(entry: Entry, scored_on: list[str]) -> str:
@@ -165,9 +180,27 @@ def _reported(table: Table) -> Grid:
 
 def _local(table: Table) -> Grid:
     caption = "Each client's accuracy on each class, weighted by its own class mix. Skew makes this task easier."
-    return _grid(
-        table, "Local accuracy", caption, lambda *place: _spread(table.entries[place].summary("local_accuracy"))
-    )
+    caption += " The probe is fitted on that client's labeled images alone." if _probes(table) else ""
+    grid = _grid(table, "Local accuracy", caption, lambda *at: _spread(table.entries[at].summary("local_accuracy")))
+    return replace(grid, is_headline=bool(_probes(table)))
+
+
+def _readout(table: Table, name: str) -> Grid:
+    def text(row: str, column: str) -> str:
+        both = (table.entries[row, column].summary(f"{name}_{figure}") for figure in ("accuracy", "local_accuracy"))
+        return " / ".join(filter(None, map(_spread, both)))
+
+    caption = f"Accuracy / local accuracy when the probe reads {name} in place of the backbone's features."
+    return replace(_grid(table, f"Probe on {name}", caption, text), is_headline=True)
+
+
+def _collapse(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        knn, spread = (table.entries[row, column].summary(name) for name in ("knn_accuracy", "embedding_spread"))
+        return f"{knn.mean:.1f} / {spread.mean:.2f}" if knn and spread else ""
+
+    caption = "kNN accuracy / spread of the embeddings, on the curve's images. A collapsed encoder has a spread near 0."
+    return _grid(table, "Collapse", caption, text)
 
 
 def _pseudo_labels(table: Table) -> Grid:

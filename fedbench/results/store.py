@@ -59,6 +59,7 @@ class CellFolder:
         self.checkpoint = path / "checkpoint.pt"
         self.weights = path / "weights.pt"
         self.traceback = path / "traceback.txt"
+        self.reconstructions = path / "reconstructions.png"
 
     def lock(self) -> BaseFileLock:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -80,6 +81,13 @@ class CellFolder:
 
     def write_metrics(self, preparation: list[Metrics], rounds: list[Metrics]) -> None:
         self._write("metrics", {"preparation": preparation, "rounds": rounds})
+
+    def write_embedding(self, embedding: dict[str, Any]) -> None:
+        write_text(self.path / "embedding.json", json.dumps({"format": FORMAT} | embedding, separators=(",", ":")))
+
+    def embedding(self) -> dict[str, Any]:
+        """A t-SNE map: what it is `of`, its `points` and their `labels`. Empty unless a probe scored the cell."""
+        return self._read("embedding")
 
     def finish(self, result: dict[str, Any]) -> None:
         self._write("result", result | {"ended": _now()})

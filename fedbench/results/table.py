@@ -82,7 +82,7 @@ class Entry:
 
 class Table:
     def __init__(self, plan: Plan, store: Store, accept_older_code: bool = False) -> None:
-        self.plan = plan
+        self.plan, self.store = plan, store
         cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)
         for slot in plan.slots:
             cells[slot.row, slot.column][slot.cell.seed] = slot.cell
@@ -93,6 +93,11 @@ class Table:
     @property
     def records(self) -> list[Record]:
         return [record for entry in self.entries.values() for record in entry.records.values()]
+
+    @property
+    def readouts(self) -> list[str]:
+        """The names of the second figures that some unsupervised rows have."""
+        return list(dict.fromkeys(name for record in self.records for name in record.result.get("readouts", [])))
 
     def gain(self, row: str, column: str) -> Summary | None:
         """Accuracy minus the floor's, seed by seed."""
@@ -116,6 +121,10 @@ class Table:
     def lines(self) -> list[dict[str, Any]]:
         """A line for each row, column and seed."""
         lines = []
+        probed = ["knn_accuracy", "embedding_spread"] * any(
+            entry.cell.probe is not None for entry in self.entries.values()
+        )
+        probed += [f"{name}_{figure}" for name in self.readouts for figure in ("accuracy", "local_accuracy")]
         for (row, column), entry in self.entries.items():
             for seed, cell in entry.cells.items():
                 record = entry.records.get(seed)
@@ -123,7 +132,7 @@ class Table:
                 line = {"row": row, "column": column, "method": cell.method, "seed": seed, "status": entry.status(seed)}
                 line |= {name: figures.get(name) for name in _LINE_FIGURES}
                 line |= {"scale": self.plan.selection.scale, "cell": record.cell["id"] if record else cell.id}
-                lines.append(line)
+                lines.append(line | {name: figures.get(name) for name in probed})
         return lines
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from fedbench import (
     Average,
     Batch,
+    Classifier,
     Client,
     Contrastive,
     Draw,
@@ -72,6 +73,7 @@ class FedAux(FedAvg):
         delta: float = option(1e-5, "The δ of the scoring head's differential privacy.", above=0, below=1)
 
     options: Options
+    global_model: Classifier
 
     def setup(self) -> None:
         super().setup()

@@ -1,11 +1,12 @@
 """McMahan et al., "Communication-Efficient Learning of Deep Networks from Decentralized Data", 2017."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fedbench import Average, Batch, Client, Draw, Method
+from fedbench import Average, Batch, Client, Draw, Method, Phase
 
 
 class FedAvg(Method):
@@ -14,7 +15,7 @@ class FedAvg(Method):
     name = "fedavg"
 
     def setup(self) -> None:
-        self.global_model = self.new_classifier()
+        self.global_model: nn.Module = self.new_classifier()
 
     def round(self, clients: Sequence[Client]) -> None:
         average = Average()
@@ -26,14 +27,18 @@ class FedAvg(Method):
         """Sends out the global model and yields each upload. A client with nothing to train on stays idle."""
         active = [client for client in clients if self.weight(client)]
         self.channel.down(self.global_model, receivers=len(active))
-        for client, model in self.train_copies(self.global_model, active, self.batches, self.loss):
+        step = Phase(self.loss, after=self.after_step)
+        for client, model in self.train_copies(self.global_model, active, self.batches, step):
             yield client, self.channel.up(model)
 
     def batches(self, client: Client) -> Iterable[Batch]:
         return client.batches(Draw(client.labeled))
 
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+    def loss(self, model: Any, batch: Batch) -> Tensor:
         return F.cross_entropy(model(batch.x), batch.y)
+
+    def after_step(self, model: Any) -> None:
+        """FedAvg does nothing here. A method with a target network updates it."""
 
     def weight(self, client: Client) -> float:
         return len(client.labeled)

@@ -1,0 +1,99 @@
+"""Reads a backbone's weights from a file, and runs none of the file's code."""
+
+import hashlib
+import pickle
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fedbench.errors import InputError
+from fedbench.models.base import Backbone
+
+State = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class SavedWeights:
+    """A cell's `weights.pt`, or one state dict."""
+
+    path: Path
+    models: list[State]
+    model_of_client: list[int] | None  # None if one model serves all
+
+    def load_into(self, backbone: Backbone, index: int = 0) -> None:
+        """The backbone may lie under any prefix, among other tensors."""
+        state = self.models[index]
+        native = any(name.endswith(next(iter(backbone.state_dict()))) for name in state)  # or another library's
+        layout = backbone.state_dict() if native else backbone.export()
+        needed = {name: own for name, own in layout.items() if own.is_floating_point()}
+        first = next(iter(needed))
+        prefixes = [name.removesuffix(first) for name in state if name == first or name.endswith(f".{first}")]
+        whole = [prefix for prefix in prefixes if all(prefix + name in state for name in needed)]
+        if len(whole) > 1:
+            raise InputError(f"{self.path} holds several such models, under {' and '.join(whole)}; save one alone")
+        if not whole:
+            missing = next(name for name in needed if not prefixes or prefixes[0] + name not in state)
+            raise InputError(f"{self.path} is of another model: it lacks {missing}")
+        found = {name: state[whole[0] + name] for name in needed}
+        for name, tensor in found.items():
+            if tensor.shape != needed[name].shape:
+                shapes = f"{tuple(tensor.shape)}, where {tuple(needed[name].shape)} is needed"
+                raise InputError(f"{self.path} is of another model or image shape: {name} is {shapes}")
+            if not tensor.isfinite().all():
+                raise InputError(f"{self.path} holds values in {name} that are not finite")
+        if native:
+            backbone.load_state_dict(layout | found)
+        else:
+            backbone.adopt(found)
+
+
+def fingerprint(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def read(path: Path) -> SavedWeights:
+    content = _load(path)
+    if isinstance(content, dict) and {"models", "model_of_client"} <= content.keys():
+        models = [_as_state(model, path) for model in content["models"]]
+        return SavedWeights(path, models, content["model_of_client"] if len(models) > 1 else None)
+    return SavedWeights(path, [_as_state(content, path)], None)
+
+
+def _load(path: Path) -> Any:
+    try:
+        if zipfile.is_zipfile(path):  # torch would load a flipped bit unnoticed.
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip():
+                    raise ValueError("a checksum is wrong")
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"{path} is damaged, or holds Python objects, which could run code. "
+            "Save only tensors, with `torch.save(model.state_dict(), FILE)`."
+        ) from error
+    except Exception as error:  # A damaged file can raise nearly anything in torch's reader.
+        cause = str(error).partition(". ")[0] or "it ends early"
+        raise InputError(f"{path} is damaged, or not a file of weights: {cause}") from error
+
+
+def _as_state(content: Any, path: Path) -> State:
+    """Nested dicts, as in a training checkpoint, become prefixes."""
+
+    def flatten(value: Any, prefix: str) -> State:
+        if not isinstance(value, dict):
+            return {prefix[:-1]: value} if isinstance(value, Tensor) and prefix else {}
+        return {
+            name: tensor for key, item in value.items() for name, tensor in flatten(item, f"{prefix}{key}.").items()
+        }
+
+    if state := flatten(content, ""):
+        return state
+    raise InputError(f"{path} holds no named tensors. Save a model with `torch.save(model.state_dict(), FILE)`.")

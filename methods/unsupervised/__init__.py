@@ -1,0 +1,1 @@
+"""Methods that train an encoder without labels."""

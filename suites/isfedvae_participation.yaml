@@ -1,0 +1,32 @@
+title: "IS-FedVAE by participation: CIFAR-100, 10 clients, α = 0.1"
+notes: >
+  After the slides of Shah, Goyal and Prasad, "Importance Sampling Based Unsupervised Federated Representation
+  Learning", ICASSP 2024, which claim robustness to participation and give no values, so these are ours. A client trains only
+  in the rounds that it joins, and every client's encoder is scored.
+
+base:
+  dataset: cifar100
+  clients: 10
+  alpha: 0.1
+  model: resnet18_cifar
+  rounds: 100
+  batch_size: 256
+  eval_every: 5
+  optimizer: adam
+  lr: 0.01
+
+rows:
+  IS-FedVAE tempered: {method: is_fedvae}
+  Untrained: {method: linear_probe, encoder: untrained, role: floor}
+
+grid:
+  participation: [0.2, 0.5, 1.0]
+
+seeds: [0, 1, 2]
+
+figures:
+  Accuracy by participation: {x: participation, y: [accuracy, local_accuracy]}
+
+scales:
+  quick: {model: cnn_pooled, train_size: 10000, rounds: 6, batch_size: 64, eval_every: 2, lr: 2e-3}
+  smoke: {model: cnn_pooled, train_size: 300, test_size: 100, rounds: 2, batch_size: 16, eval_every: 1, seeds: [0]}
