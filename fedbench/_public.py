@@ -8,9 +8,10 @@ from fedbench.engine.average import Average, follow, frozen_copy
 from fedbench.engine.batches import UNLABELED, Batch, Client, Draw, Samples
 from fedbench.engine.channel import Sparse, full_sizes
 from fedbench.engine.inference import evaluating, infer
-from fedbench.engine.learner import Learner, Optimizer, Phase, Plateau
+from fedbench.engine.learner import Learner, Phase
 from fedbench.engine.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent
 from fedbench.engine.method import Method
+from fedbench.engine.optimizer import Optimizer, Plateau
 from fedbench.engine.probe import Probe
 from fedbench.models import Backbone, Classifier, Decoder, NearestNeighbors
 from fedbench.models.kernels import product

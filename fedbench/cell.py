@@ -13,7 +13,7 @@ from fedbench.engine.probe import PIXELS
 from fedbench.settings import TRAINING_KEYS, Settings
 
 # Raise this whenever a change in the harness alters results. tests/engine/test_pinned.py notices such a change.
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 
 
 def digest(value: object, length: int) -> str:
@@ -59,7 +59,7 @@ class Cell:
             if isinstance(settings.public, str):  # A held-out share stays: it shrinks every method's pool.
                 values["public"] = None
         if settings.optimizer != "sgd":
-            del values["momentum"]
+            del values["momentum"], values["nesterov"]
         if settings.partition != "per_class":
             del values["min_client_size"]
         if settings.validation:

@@ -31,11 +31,15 @@ class Settings:
     optimizer: Literal["adam", "sgd"] = option("adam", "The clients' optimizer.")
     lr: float = option(1e-3, "Learning rate.", above=0)
     momentum: float = option(0.0, "Momentum of sgd.", at_least=0, below=1)
+    nesterov: bool = option(False, "Nesterov's form of that momentum.")
+    schedule: Literal["constant", "cosine"] = option("constant", "The learning rate over the rounds.")
+    clip_norm: float | None = option(None, "Longest gradient that a step uses.", above=0)
     weight_decay: float = option(0.0, "Coupled L2 penalty.", at_least=0)
     augment: bool = option(True, "Random shift and, where the dataset allows it, flip.")
 
     probe: str = option("linear_probe", "The probe that scores an unsupervised method.")
     eval_every: int = option(1, "Rounds between points of the accuracy curve.", at_least=1)
+    precision: Literal["float32", "tf32", "bfloat16"] = option("float32", "Of products and convolutions in training.")
     threads: int = option(1, "CPU threads of one cell.", at_least=1, at_most=1024)
 
 
@@ -48,6 +52,10 @@ TRAINING_KEYS = (
     "optimizer",
     "lr",
     "momentum",
+    "nesterov",
+    "schedule",
+    "clip_norm",
+    "precision",
     "weight_decay",
     "augment",
     "eval_every",

@@ -17,7 +17,7 @@ TINY = {"dataset": "digits", "train_size": 120, "test_size": 50, "clients": 3, "
 TINY |= {"batch_size": 16}
 # Given to the methods that have them, so that every phase of every method acts within a tiny run.
 EAGER = {"tau": 0.6, "latent_size": 16, "confidence": 0.1, "agreement": 0.5, "pretrain_epochs": 2}
-EAGER |= {"helper_interval": 2}
+EAGER |= {"helper_interval": 2, "clustering_steps": 10}
 
 CPU = torch.device("cpu")
 NO_DATA_DIR = Path("unused")
@@ -47,6 +47,10 @@ def train(method="fedavg", **values):
 
 def hash_of(run):
     return weights_hash(dict.fromkeys(run.predictors()))
+
+
+def scores_of(run):
+    return run.judge.final(run.method)
 
 
 def plan_of(path, text, **selection):

@@ -41,6 +41,17 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Rows:
+    """Some images of a dataset, not yet copied out of it."""
+
+    source: NDArray[np.uint8]
+    positions: Indices
+
+    def gather(self, part: Indices | slice = slice(None)) -> NDArray[np.uint8]:
+        return np.asarray(self.source).take(self.positions[part], axis=0)
+
+
+@dataclass(frozen=True)
 class Dataset:
     train: Split
     test: Split

@@ -64,11 +64,11 @@ def weak(images: Tensor, dice: Dice) -> Tensor:
     """A shift by up to an eighth of the image, with reflected borders, and a flip. `augment: false` turns it off."""
     if not dice.augment:
         return images
-    count, channels, height, width = images.shape
+    count, _, height, width = images.shape
     rows, columns = _shifted(count, height, dice), _shifted(count, width, dice)
     columns = torch.where(dice.flips(count)[:, None], columns.flip(1), columns)
-    pixels = (rows[:, :, None] * width + columns[:, None, :]).to(images.device, non_blocking=True)
-    return images.flatten(2).gather(2, pixels.view(count, 1, -1).expand(-1, channels, -1)).view_as(images)
+    rows, columns = (each.to(images.device, non_blocking=True) for each in (rows, columns))
+    return ops.rearrange(images, (rows[:, :, None] * width + columns[:, None, :]).flatten(1))
 
 
 def _shifted(count: int, size: int, dice: Dice) -> Tensor:

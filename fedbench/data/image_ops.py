@@ -17,7 +17,8 @@ def grey(images: Tensor) -> Tensor:
 
 
 def _blend(neutral: Tensor, images: Tensor, factor: Tensor) -> Tensor:
-    return torch.lerp(neutral, images, per_sample(factor, images)).clamp_(0, 1)
+    factor = per_sample(factor, images)
+    return (images * factor).add_(neutral * (1 - factor)).clamp_(0, 1)
 
 
 def brightness(images: Tensor, factor: Tensor) -> Tensor:
@@ -52,25 +53,30 @@ def blur(images: Tensor, sigma: Tensor) -> Tensor:
 
 def turn(images: Tensor, quarters: Tensor) -> Tensor:
     """Turns each image anticlockwise by 0 to 3 quarters. One that is not square is stretched back to its shape."""
-    once = F.interpolate(images.rot90(1, (2, 3)), images.shape[2:])
-    images = torch.where(per_sample(quarters % 2 == 1, images), once, images)
-    return torch.where(per_sample(quarters >= 2, images), images.flip(2, 3), images)
+    size = images.shape[2:]
+    numbered = torch.arange(size.numel(), dtype=torch.float32, device=images.device).view(1, 1, *size)
+    sources = torch.cat([F.interpolate(numbered.rot90(count, (2, 3)), size) for count in range(4)]).long()
+    return rearrange(images, sources.flatten(1).index_select(0, quarters))
+
+
+def rearrange(images: Tensor, sources: Tensor) -> Tensor:
+    """`sources` (N, H W) says which pixel each pixel reads."""
+    return images.flatten(2).gather(2, sources[:, None].expand(-1, images.shape[1], -1)).view_as(images)
 
 
 def hue(images: Tensor, turns: Tensor) -> Tensor:
-    """Rotates the hue of HSV by a fraction of the circle."""
+    """Rotates the hue of HSV by a fraction of the circle. It has no branches, which are slow on a CPU."""
     if images.shape[1] == 1:
         return images
     red, green, blue = images.split(1, dim=1)
-    value = images.amax(1, keepdim=True)
-    chroma = value - images.amin(1, keepdim=True)
-    scaled = torch.where(
-        value == red, green - blue, torch.where(value == green, blue - red + 2 * chroma, red - green + 4 * chroma)
-    )
-    sixths = scaled / chroma.clamp_min(1e-8) + 6 * per_sample(turns, images)
-    position = torch.cat([sixths + 5, sixths + 3, sixths + 1], dim=1)
-    position -= 6 * (position / 6).floor_()
-    return value - chroma * torch.minimum(position, 4 - position).clamp_(0, 1)
+    value, least = red.maximum(green).maximum(blue), red.minimum(green).minimum(blue)
+    chroma = value - least
+    from_red = (value - red).add_(green).add_(blue).sub_(least, alpha=2).div_(chroma.clamp_min(1e-8))  # in sixths
+    position = from_red.copysign_(green - blue).div_(6).add_(per_sample(turns, images))
+    # A channel is full within a sixth of its own hue, and falls to the least value over the next sixth.
+    offsets = position - torch.arange(3, device=images.device).view(3, 1, 1) / 3
+    fall = offsets.sub_(offsets.round()).abs_().mul_(6).sub_(1).clamp_(0, 1)
+    return fall.mul_(chroma).neg_().add_(value)
 
 
 def solarize(images: Tensor, threshold: Tensor) -> Tensor:
@@ -96,8 +102,10 @@ def equalize(images: Tensor) -> Tensor:
 
 def warp(images: Tensor, matrix: Tensor, padding: str = "zeros") -> Tensor:
     """Samples each image at `matrix` (N, 2, 3) times (x, y, 1), with x and y running from -1 to 1."""
-    grid = F.affine_grid(matrix.to(images.device, non_blocking=True), list(images.shape), align_corners=False)
-    return F.grid_sample(images, grid, padding_mode=padding, align_corners=False)
+    y, x = ((2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in images.shape[2:])
+    by_x, by_y, shift = matrix.to(images, non_blocking=True)[..., None, None].unbind(2)
+    grid = (by_x * x + shift) + by_y * y[:, None]  # (N, 2, H, W): what `affine_grid` gives, and far sooner
+    return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode=padding, align_corners=False)
 
 
 def conform(images: Tensor, shape: tuple[int, ...]) -> Tensor:

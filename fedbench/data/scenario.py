@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedbench.data import partition
-from fedbench.data.arrays import Dataset, Indices, Split
+from fedbench.data.arrays import Dataset, Indices, Rows, Split
 from fedbench.data.source import Description
 from fedbench.settings import Settings
 from fedbench.streams import stream
@@ -14,8 +14,20 @@ from fedbench.streams import stream
 
 @dataclass(frozen=True)
 class Shard:
-    data: Split  # shuffled
+    images: Rows  # shuffled
+    labels: Indices
     labeled: int  # The first so many show their labels, so smaller shares nest in larger ones.
+
+    @classmethod
+    def of(cls, split: Split, labeled: int) -> "Shard":
+        return cls(Rows(split.images, np.arange(len(split))), split.labels, labeled)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def data(self) -> Split:
+        return Split(self.images.gather(), self.labels)
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,7 @@ class Scenario:
     public: NDArray[np.uint8] | None
 
     def without_labels(self) -> "Scenario":
-        return replace(self, shards=[Shard(shard.data, labeled=0) for shard in self.shards])
+        return replace(self, shards=[replace(shard, labeled=0) for shard in self.shards])
 
 
 @dataclass(frozen=True)
@@ -96,7 +108,10 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
         positions = partition.balanced(labels[pool], settings.clients, settings.alpha, rng)
     else:
         positions = partition.per_class(labels[pool], settings.clients, settings.alpha, settings.min_client_size, rng)
-    shards = [Shard(dataset.train[pool[own]], round(settings.labeled * len(own))) for own in positions]
+    shards = [
+        Shard(Rows(dataset.train.images, pool[own]), labels[pool[own]], round(settings.labeled * len(own)))
+        for own in positions
+    ]
 
     scored = dataset.train[validation] if size.validation else fixed_subset(dataset.test, settings.test_size)
     public = None

@@ -9,29 +9,50 @@ from torch import Tensor, nn
 Model = TypeVar("Model", bound=nn.Module)
 
 
+def _state(model: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
+    """The floating-point tensors of its state dict, and the others."""
+    tensors = model.state_dict(keep_vars=True).values()
+    return [each for each in tensors if each.is_floating_point()], [e for e in tensors if not e.is_floating_point()]
+
+
+@torch.no_grad()
+def _copy(targets: tuple[list[Tensor], ...], sources: tuple[list[Tensor], ...]) -> None:
+    for own, other in zip(targets, sources, strict=True):
+        if [each.shape for each in own] != [each.shape for each in other]:
+            raise ValueError("the two models differ in their shapes")
+        if own:
+            torch._foreach_copy_(own, other)
+
+
+def copy_weights(target: nn.Module, source: nn.Module) -> None:
+    """What `load_state_dict` does, in a fraction of its time."""
+    _copy(_state(target), _state(source))
+
+
 class Average:
     """A running weighted mean of parameters and BatchNorm statistics. Integer buffers take the maximum."""
 
     def __init__(self) -> None:
-        self._state: dict[str, Tensor] = {}
+        self._means: list[Tensor] = []
+        self._counters: list[Tensor] = []
         self._weight = 0.0
 
+    @torch.no_grad()
     def add(self, model: nn.Module, weight: float = 1) -> None:
         if not weight:
             return
+        values, counters = _state(model)
+        if self._weight:
+            torch._foreach_lerp_(self._means, values, weight / (self._weight + weight))
+            self._counters = [torch.maximum(*pair) for pair in zip(self._counters, counters, strict=True)]
+        else:
+            self._means, self._counters = ([tensor.clone() for tensor in part] for part in (values, counters))
         self._weight += weight
-        for name, tensor in model.state_dict().items():
-            if name not in self._state:
-                self._state[name] = tensor.clone()
-            elif tensor.is_floating_point():
-                self._state[name].lerp_(tensor, weight / self._weight)
-            else:
-                self._state[name] = torch.maximum(self._state[name], tensor)
 
     def write_to(self, model: nn.Module) -> None:
         """Leaves `model` unchanged if nothing was added."""
-        if self._state:
-            model.load_state_dict(self._state)
+        if self._weight:
+            _copy(_state(model), (self._means, self._counters))
 
 
 def frozen_copy(model: Model) -> Model:

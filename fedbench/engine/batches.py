@@ -1,12 +1,14 @@
 """What a client holds, and the one batcher that every method shares."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
+from fedbench.data.arrays import Rows
 from fedbench.data.augment import Dice, View, weak
 from fedbench.settings import Settings
 from fedbench.streams import torch_seed
@@ -88,27 +90,48 @@ class Batcher:
         indices = batch_indices(len(samples), batch_size, steps, self.generator(f"order of {purpose}", owner))
         dice = Dice(self.generator(f"views of {purpose}", owner), self.settings.augment, self.mirror)
         size = indices.shape[1]
-        for chunk in indices.to(samples.images.device).split(
-            max(1, _CHUNK_VALUES // size // samples.images[0].numel())
-        ):
+        steps_in_chunk = max(1, _CHUNK_VALUES // size // samples.images[0].numel())
+        for chunk in indices.to(samples.images.device, non_blocking=True).split(steps_in_chunk):
             images = as_float(samples.images.index_select(0, chunk.flatten()))
             views = [view(images, dice).split(size) for view in draw.views]
             for targets, *step_views in zip(samples.targets[chunk], *views, strict=True):
                 yield Batch(tuple(step_views), targets)
 
 
+class Shelf:
+    """Hands out the clients' images. A GPU holds them all; a CPU gathers a client's from the one shared dataset."""
+
+    def __init__(self, shards: Sequence[Rows], device: torch.device) -> None:
+        def gather(index: int) -> Tensor:
+            return torch.from_numpy(shards[index].gather()).to(device)
+
+        self.images = lru_cache(maxsize=1 if device.type == "cpu" else None)(gather)
+        for index in range(len(shards) * (device.type != "cpu")):
+            self.images(index)
+
+
 class Client:
     """All that a method may know of a client: its labeled pairs and its unlabeled images."""
 
-    def __init__(self, index: int, images: Tensor, labels: Tensor, batcher: Batcher) -> None:
+    def __init__(self, index: int, size: int, labels: Tensor, shelf: Shelf, batcher: Batcher) -> None:
         self.index = index
-        self.images = images  # the labeled ones first
-        self.labeled = Samples(images[: len(labels)], labels)
-        self.unlabeled = Samples.without_labels(images[len(labels) :])
-        self._batcher = batcher
+        self._size, self._labels, self._shelf, self._batcher = size, labels, shelf, batcher
 
     def __len__(self) -> int:
-        return len(self.images)
+        return self._size
+
+    @property
+    def images(self) -> Tensor:
+        """The labeled ones first."""
+        return self._shelf.images(self.index)
+
+    @property
+    def labeled(self) -> Samples:
+        return Samples(self.images[: len(self._labels)], self._labels)
+
+    @property
+    def unlabeled(self) -> Samples:
+        return Samples.without_labels(self.images[len(self._labels) :])
 
     @property
     def steps(self) -> int:

@@ -1,6 +1,8 @@
 """Counts what passes between the clients and the server."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -25,8 +27,8 @@ Payload = TypeVar("Payload", bound=Tensor | Sparse | nn.Module)
 
 def full_sizes(model: nn.Module) -> list[int]:
     """The entries of each parameter, with any that the model omits only to run faster."""
-    owners = [(model.get_submodule(name.rpartition(".")[0]), weight) for name, weight in model.named_parameters()]
-    return [getattr(module, "full_size", weight.numel()) for module, weight in owners]
+    owners = {weight: module for module in model.modules() for weight in module._parameters.values()}
+    return [vars(module).get("full_size", weight.numel()) for weight, module in owners.items() if weight is not None]
 
 
 def size_in_bytes(payload: Tensor | Sparse | nn.Module) -> int:
@@ -52,6 +54,15 @@ class Channel:
     def down(self, payload: Payload, receivers: int = 1) -> Payload:
         """From the server to so many clients."""
         return self._send(payload, "down", "up", receivers)
+
+    @contextmanager
+    def withheld(self) -> Iterator[dict[str, int]]:
+        """What is sent within is counted for the caller, who adds it later."""
+        outer, self.bytes = self.bytes, {"up": 0, "down": 0}
+        try:
+            yield self.bytes
+        finally:
+            self.bytes = outer
 
     def _send(self, payload: Payload, way: Literal["up", "down"], back: Literal["up", "down"], copies: int) -> Payload:
         size = copies * size_in_bytes(payload)

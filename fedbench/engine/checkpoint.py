@@ -30,7 +30,7 @@ def load(path: Path) -> dict[str, Any] | None:
         if _digest(file, path.stat().st_size - _DIGEST_BYTES) != file.read():
             logger.warning("%s is damaged, so its cell starts again.", path)
             return None
-    state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+    state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     return state
 
 

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import torch
 
+from fedbench.engine.runtime import Runtime
 
-def describe(device: torch.device) -> dict[str, str]:
+
+def describe(runtime: Runtime) -> dict[str, str]:
+    device = runtime.device
     libraries = {name: version(name) for name in ("torch", "torchvision", "numpy")}
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else _processor()
     return {
@@ -18,6 +21,7 @@ def describe(device: torch.device) -> dict[str, str]:
         "system": f"{platform.system()} {platform.machine()}",
         "device": device.type,
         "hardware": hardware,
+        "steps": "; eager where ".join([runtime.mode.value, *sorted(runtime.eager_steps)]),
     }
 
 

@@ -72,7 +72,7 @@ def local_accuracy(hits: Indices, split: Split, shard: Shard) -> list[float]:
     """The accuracy under the shard's class mix, or nothing if `split` has none of its classes."""
     class_sizes = np.bincount(split.labels, minlength=len(hits))
     scored = class_sizes > 0
-    mix = np.bincount(shard.data.labels, minlength=len(hits))[scored]
+    mix = np.bincount(shard.labels, minlength=len(hits))[scored]
     return [100 * float(np.average(hits[scored] / class_sizes[scored], weights=mix))] if mix.any() else []
 
 

@@ -1,17 +1,16 @@
 """The harness's side of a running cell."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
 from fedbench.data.image_ops import conform
 from fedbench.data.scenario import Scenario
 from fedbench.data.source import Description
-from fedbench.engine.batches import Batcher, Client
+from fedbench.engine.batches import Batcher, Client, Shelf
 from fedbench.engine.channel import Channel
-from fedbench.engine.journal import Journal
-from fedbench.engine.learner import Learner
+from fedbench.engine.journal import Journal, Owner
+from fedbench.engine.runtime import Runtime
 from fedbench.settings import Settings
 from fedbench.streams import torch_seed
 
@@ -25,30 +24,33 @@ class Federation:
         seed: int,
         scenario: Scenario,
         data: Description,
-        device: torch.device,
+        runtime: Runtime,
         on_client_step: Callable[[], None] = lambda: None,
     ) -> None:
         self.settings = settings
         self.seed = seed
-        self.device = device
+        self.runtime = runtime
+        self.device = device = runtime.device
         self.classes = data.classes
         self.shape = data.shape
         self.channel = Channel()
         self.batcher = Batcher(settings, seed, data.mirror, on_client_step)
-        self.journal = Journal([torch.tensor(shard.data.labels[shard.labeled :]) for shard in scenario.shards])
-        self.learners: list[Learner[Any]] = []
+        self.journal = Journal([torch.tensor(shard.labels[shard.labeled :]) for shard in scenario.shards])
+        self.on_round_end: list[Callable[[dict[Owner, float]], None]] = []  # each is given the mean losses
+        shelf = Shelf([shard.images for shard in scenario.shards], device)
         self.clients = [
-            Client(
-                index,
-                torch.from_numpy(shard.data.images).to(device),
-                torch.tensor(shard.data.labels[: shard.labeled], device=device),  # A copy: a view would hold the rest.
-                self.batcher,
-            )
+            # The labels are copied: a view would hold the hidden ones.
+            Client(index, len(shard), torch.tensor(shard.labels[: shard.labeled], device=device), shelf, self.batcher)
             for index, shard in enumerate(scenario.shards)
         ]
         self.public = None
         if scenario.public is not None:
             self.public = conform(torch.from_numpy(scenario.public), self.shape).to(device)
+
+    @property
+    def share_of_rounds(self) -> float:
+        """Those that lie behind."""
+        return max(0, self.batcher.round_number - 1) / self.settings.rounds
 
     def begin(self, round_number: int) -> None:
         """Set-up is round 0, and the stages of preparation count down from -1."""
@@ -59,6 +61,6 @@ class Federation:
     def end(self) -> dict[str, float]:
         """The round's metrics. Raises Diverged."""
         losses = self.journal.losses()
-        for learner in self.learners:
-            learner.end_round(losses)
+        for listener in self.on_round_end:
+            listener(losses)
         return self.journal.metrics()

@@ -1,6 +1,8 @@
 """Collects one round's metrics on the device, and reads them back when the round ends."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from statistics import fmean
 
 import torch
@@ -21,7 +23,7 @@ class _Mean:
         self.count = 0
 
     def add(self, value: Tensor | float) -> None:
-        self.total = self.total + (value.detach() if isinstance(value, Tensor) else value)
+        self.total = self.total + value
         self.count += 1
 
     def __float__(self) -> float:
@@ -33,6 +35,7 @@ class Journal:
 
     def __init__(self, hidden_labels: list[Tensor]) -> None:
         self._hidden_labels = hidden_labels
+        self._withheld: list[tuple[str, Tensor | float]] | None = None
         self.open()
 
     def open(self) -> None:
@@ -44,7 +47,20 @@ class Journal:
         self._losses[owner].add(loss)
 
     def log(self, name: str, value: Tensor | float) -> None:
-        self._values[name].add(value)
+        value = value.detach().float() if isinstance(value, Tensor) else value
+        if self._withheld is None:
+            self._values[name].add(value)
+        else:
+            self._withheld.append((name, value))
+
+    @contextmanager
+    def withheld(self) -> Iterator[list[tuple[str, Tensor | float]]]:
+        """What is logged within goes to the caller, who logs it later."""
+        outer, self._withheld = self._withheld, []
+        try:
+            yield self._withheld
+        finally:
+            self._withheld = outer
 
     def log_pseudo_labels(self, client: int, labels: Tensor) -> None:
         self._pseudo_labels[client] = labels.clone()

@@ -1,44 +1,25 @@
-"""The step primitive, and the ways to run it over clients."""
+"""The step primitive."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Generic, Literal, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from fedbench.engine.batches import Batch, Client
-from fedbench.engine.journal import Journal, Owner
+from fedbench.engine.average import copy_weights
+from fedbench.engine.batches import Batch
+from fedbench.engine.federation import Federation
+from fedbench.engine.journal import Owner
+from fedbench.engine.optimizer import Moments, Optimizer, Rate
+from fedbench.engine.replay import Outcome, Replayer
 
 Model = TypeVar("Model", bound=nn.Module)
 
 # Returns the loss, or the loss and a tensor for the rest of the round, such as latents for the server.
 Loss = Callable[[Model, Batch], Tensor | tuple[Tensor, Tensor]]
-Batches = Callable[[Client], Iterable[Batch]]
-
-
-@dataclass(frozen=True)
-class Plateau:
-    """Multiplies the rate by `factor` once the training loss has not improved for more than `patience` rounds."""
-
-    factor: float = 0.1
-    patience: int = 10
-
-
-@dataclass(frozen=True)
-class Optimizer:
-    kind: Literal["adam", "sgd"]
-    lr: float
-    weight_decay: float = 0.0
-    momentum: float = 0.0
-    plateau: Plateau | None = None
-
-    def build(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
-        if self.kind == "adam":
-            return torch.optim.Adam(parameters, self.lr, weight_decay=self.weight_decay, fused=True)
-        return torch.optim.SGD(parameters, self.lr, self.momentum, weight_decay=self.weight_decay, fused=True)
 
 
 @dataclass(frozen=True)
@@ -62,32 +43,24 @@ class Recipe(Generic[Model]):
 class Learner(Generic[Model]):
     """A model with its optimizer state."""
 
-    def __init__(self, model: Model, recipe: Recipe[Model], owner: Owner, journal: Journal) -> None:
-        self.model = model
-        self.owner = owner
-        self._recipe = recipe
-        self._journal = journal
-        self._parameters = [[p for p in phase.parameters(model) if p.requires_grad] for phase in recipe.phases]
-        self._optimizers = [recipe.optimizer.build(parameters) for parameters in self._parameters]
-        plateau = recipe.optimizer.plateau
-        self._schedulers = [ReduceLROnPlateau(each, **asdict(plateau)) for each in self._optimizers if plateau]
+    def __init__(
+        self,
+        model: Model,
+        recipe: Recipe[Model],
+        owner: Owner,
+        federation: Federation,
+        zeros_like: Callable[[Tensor], Tensor] = torch.zeros_like,
+    ) -> None:
+        self.model, self.owner = model, owner
+        self._recipe, self._federation = recipe, federation
+        moved = [[weight for weight in phase.parameters(model) if weight.requires_grad] for phase in recipe.phases]
+        self._moments = [Moments(recipe.optimizer, parameters, zeros_like) for parameters in moved]
+        self._rate = Rate(recipe.optimizer)
+        self._replayer: Replayer | None = None
 
     def step(self, batch: Batch) -> Tensor | None:
         """One optimizer step for each phase. Returns what a loss gave beside its value, detached."""
-        if self.model.training != self._recipe.train_mode:
-            self.model.train(self._recipe.train_mode)
-        losses, message = [], None
-        for phase, parameters, optimizer in zip(self._recipe.phases, self._parameters, self._optimizers, strict=True):
-            loss = phase.loss(self.model, batch)
-            if isinstance(loss, tuple):
-                loss, message = loss[0], loss[1].detach()
-            loss.backward(inputs=parameters)  # Any other model in the loss gets no gradient.
-            optimizer.step()
-            optimizer.zero_grad()
-            phase.after(self.model)
-            losses.append(loss.detach())
-        self._journal.log_loss(self.owner, sum(losses[1:], losses[0]))
-        return message
+        return step_together({0: (self, batch)})[0]
 
     def fit(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
@@ -95,71 +68,68 @@ class Learner(Generic[Model]):
 
     def load(self, model: nn.Module) -> None:
         """Takes another model's weights, and drops the optimizer's moments, which belong to the old ones."""
-        self.model.load_state_dict(model.state_dict())
+        copy_weights(self.model, model)
         self.reset_optimizer()
 
     def reset_optimizer(self) -> None:
-        for optimizer in self._optimizers:
-            optimizer.state.clear()
+        for moments in self._moments:
+            moments.reset()
 
     def end_round(self, losses: dict[Owner, float]) -> None:
+        self._replayer = None
         if self.owner in losses:
-            for scheduler in self._schedulers:
-                scheduler.step(losses[self.owner])
+            self._rate.observe(losses[self.owner])
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "model": self.model.state_dict(),
-            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
-            "schedulers": [scheduler.state_dict() for scheduler in self._schedulers],
-        }
+        moments = [each.saved() for each in self._moments]
+        return {"model": self.model.state_dict(), "moments": moments, "rate": self._rate.state}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
-        for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
-        for scheduler, saved in zip(self._schedulers, state["schedulers"], strict=True):
-            scheduler.load_state_dict(saved)
+        self._rate.state = state["rate"]
+        for moments, saved in zip(self._moments, state["moments"], strict=True):
+            moments.restore(saved)
+
+    def _compute(self, batch: Batch) -> Outcome:
+        federation, losses, message = self._federation, [], None
+        if self.model.training != self._recipe.train_mode:
+            self.model.train(self._recipe.train_mode)
+        with federation.journal.withheld() as logged, federation.channel.withheld() as sent:
+            for phase, moments in zip(self._recipe.phases, self._moments, strict=True):
+                with self._precision():
+                    loss = phase.loss(self.model, batch)
+                if isinstance(loss, tuple):
+                    loss, message = loss[0], loss[1].detach()
+                loss.backward(inputs=moments.parameters)  # Any other model in the loss gets no gradient.
+                moments.step(self._rate.at(federation.share_of_rounds))
+                phase.after(self.model)
+                losses.append(loss.detach().float())
+        return Outcome(sum(losses[1:], losses[0]), message, logged, sent)
+
+    def _precision(self) -> Any:
+        if self._federation.settings.precision != "bfloat16":
+            return nullcontext()
+        return torch.autocast(self._federation.device.type, torch.bfloat16, cache_enabled=False)
+
+    def _replay(self, batch: Batch) -> Outcome:
+        self._replayer = self._replayer or Replayer(self._compute, self._federation.runtime)
+        return self._replayer(batch)
+
+    def _enter(self, outcome: Outcome) -> Tensor | None:
+        journal, channel = self._federation.journal, self._federation.channel
+        journal.log_loss(self.owner, outcome.loss)
+        for name, value in outcome.logged:
+            journal.log(name, value)
+        for way, count in outcome.sent.items():
+            channel.bytes[way] += count
+        return None if outcome.message is None else outcome.message.clone()  # A replay would overwrite it.
 
 
-class ClientLearners(Generic[Model]):
-    """A learner for each client that lasts from round to round."""
-
-    def __init__(self, learners: list[Learner[Model]]) -> None:
-        self._learners = learners
-
-    def __getitem__(self, client: Client) -> Learner[Model]:
-        return self._learners[client.index]
-
-    def fit(self, clients: Sequence[Client], batches: Batches) -> None:
-        """Each client trains on its own."""
-        for client in clients:
-            self[client].fit(batches(client))
-
-    def lockstep(self, clients: Sequence[Client], batches: Batches) -> Iterator[list[Tensor]]:
-        """Steps each client once, then yields what their losses gave. A client that has finished sits out."""
-        feeds = [(self[client], iter(batches(client))) for client in clients]
-        while True:
-            outputs = [learner.step(batch) for learner, feed in feeds if (batch := next(feed, None)) is not None]
-            if not outputs:
-                return
-            yield [output for output in outputs if output is not None]
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"learners": [learner.state_dict() for learner in self._learners]}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for learner, saved in zip(self._learners, state["learners"], strict=True):
-            learner.load_state_dict(saved)
-
-
-def train_copies(
-    model: Model, recipe: Recipe[Model], clients: Sequence[Client], batches: Batches, journal: Journal
-) -> Iterator[tuple[Client, Model]]:
-    """One working copy serves all the clients in turn, so memory does not grow with their number."""
-    learner = Learner(copy.deepcopy(model), recipe, "", journal)
-    for client in clients:
-        learner.owner = client.index
-        learner.load(model)
-        learner.fit(batches(client))
-        yield client, learner.model
+def step_together(steps: dict[int, tuple[Learner[Model], Batch]]) -> list[Tensor | None]:
+    """One step of each learner. Its number is its lane, and must stay the same within a round."""
+    learners = [learner for learner, _ in steps.values()]
+    runtime = learners[0]._federation.runtime
+    if runtime.recorder is None:
+        return [learner._enter(learner._compute(batch)) for learner, batch in steps.values()]
+    outcomes = runtime.side_by_side({lane: partial(each._replay, batch) for lane, (each, batch) in steps.items()})
+    return [learner._enter(outcome) for learner, outcome in zip(learners, outcomes, strict=True)]

@@ -1,6 +1,5 @@
 """The interface that every method implements."""
 
-import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -10,12 +9,14 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from fedbench.engine import learner as learning
+from fedbench.engine import schedules
 from fedbench.engine.batches import Batch, Client, Draw
 from fedbench.engine.federation import Federation
-from fedbench.engine.journal import Owner
-from fedbench.engine.learner import Batches, ClientLearners, Learner, Loss, Model, Optimizer, Phase, Recipe
+from fedbench.engine.learner import Learner, Loss, Model, Phase, Recipe
+from fedbench.engine.optimizer import Optimizer
+from fedbench.engine.schedules import Batches, ClientLearners
 from fedbench.models import BACKBONES, Backbone, Classifier
+from fedbench.models.fast import accelerate
 from fedbench.settings import Settings
 from fedbench.streams import SERVER, torch_seed
 
@@ -97,7 +98,15 @@ class Method(ABC):
     def optimizer(self) -> Optimizer:
         """The suite's optimizer, which learners use unless they are given another."""
         settings = self.settings
-        return Optimizer(settings.optimizer, settings.lr, settings.weight_decay, settings.momentum)
+        return Optimizer(
+            settings.optimizer,
+            settings.lr,
+            settings.weight_decay,
+            settings.momentum,
+            nesterov=settings.nesterov,
+            cosine=settings.schedule == "cosine",
+            clip_norm=settings.clip_norm,
+        )
 
     def new_backbone(self) -> Backbone:
         """The suite's model, with the initial weights that every method gets for this seed."""
@@ -112,14 +121,13 @@ class Method(ABC):
     ) -> Iterator[tuple[Client, Model]]:
         """Yields each client with its trained copy of `model`. A copy is valid until the next is asked for."""
         recipe = self._recipe(phases, None)
-        return learning.train_copies(model, recipe, clients, batches, self._federation.journal)
+        return schedules.train_copies(model, recipe, clients, batches, self._federation)
 
     def client_learners(
         self, model: Model, *phases: Loss[Model] | Phase[Model], optimizer: Optimizer | None = None
     ) -> ClientLearners[Model]:
         """A lasting copy of `model` for every client."""
-        recipe = self._recipe(phases, optimizer)
-        return ClientLearners([self._learner(copy.deepcopy(model), recipe, client.index) for client in self.clients])
+        return ClientLearners(self._placed(model), self._recipe(phases, optimizer), self._federation)
 
     def server_learner(
         self,
@@ -130,7 +138,9 @@ class Method(ABC):
         train_mode: bool = True,
     ) -> Learner[Model]:
         """Trains `model` itself. Its loss is logged as `<name>_loss`."""
-        return self._learner(model, self._recipe(phases, optimizer, train_mode), name)
+        learner = Learner(self._placed(model), self._recipe(phases, optimizer, train_mode), name, self._federation)
+        self._federation.on_round_end.append(learner.end_round)
+        return learner
 
     def server_batches(self, draw: Draw, epochs: int = 1) -> Iterator[Batch]:
         steps = epochs * math.ceil(len(draw.samples) / (draw.batch_size or self.settings.batch_size))
@@ -138,11 +148,13 @@ class Method(ABC):
 
     def normal(self, shape: Sequence[int], purpose: str, client: Client | None = None) -> Tensor:
         """Standard normal noise from the stream of (seed, purpose, client, round)."""
-        return torch.randn(tuple(shape), generator=self._generator(purpose, client)).to(self._federation.device)
+        noise = torch.randn(tuple(shape), generator=self._generator(purpose, client))
+        return noise.to(self._federation.device, non_blocking=True)
 
     def permutation(self, count: int, purpose: str, client: Client | None = None) -> Tensor:
         """A random order of `count` positions, from the stream of (seed, purpose, client, round)."""
-        return torch.randperm(count, generator=self._generator(purpose, client)).to(self._federation.device)
+        order = torch.randperm(count, generator=self._generator(purpose, client))
+        return order.to(self._federation.device, non_blocking=True)
 
     def log(self, name: str, value: Tensor | float) -> None:
         """Records a metric. The round's figure is the mean of its values."""
@@ -158,7 +170,7 @@ class Method(ABC):
     def _initialized(self, purpose: str, build: Callable[[], Model]) -> Model:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(torch_seed(self._federation.seed, purpose))
-            return build().to(self._federation.device)
+            return self._placed(build())
 
     def _recipe(
         self, phases: Sequence[Loss[Model] | Phase[Model]], optimizer: Optimizer | None, train_mode: bool = True
@@ -166,7 +178,5 @@ class Method(ABC):
         whole = [phase if isinstance(phase, Phase) else Phase(phase) for phase in phases]
         return Recipe(whole, optimizer or self.optimizer, train_mode)
 
-    def _learner(self, model: Model, recipe: Recipe[Model], owner: Owner) -> Learner[Model]:
-        learner: Learner[Any] = Learner(model.to(self._federation.device), recipe, owner, self._federation.journal)
-        self._federation.learners.append(learner)
-        return learner
+    def _placed(self, model: Model) -> Model:
+        return accelerate(model).to(self._federation.device)

@@ -1,6 +1,7 @@
 """Scores the encoders of an unsupervised method through a probe, and watches them for collapse."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -21,6 +22,7 @@ from fedbench.engine.evaluate import Judge, accuracy, class_hits, local_accuracy
 from fedbench.engine.federation import Federation
 from fedbench.engine.inference import evaluating, infer
 from fedbench.engine.method import Method
+from fedbench.engine.runtime import Runtime
 from fedbench.engine.state import MethodState
 from fedbench.errors import Diverged
 from fedbench.models import NearestNeighbors
@@ -40,13 +42,13 @@ class ProbeJudge(Judge):
 
     def __init__(self, cell: Cell, data: Scenario, device: torch.device) -> None:
         super().__init__(cell, data, device)
-        self._labeled = [shard.data[: shard.labeled] for shard in data.shards]
-        self._labels = np.concatenate([own.labels for own in self._labeled])
+        self._labels = np.concatenate([shard.labels[: shard.labeled] for shard in data.shards])
         chosen, _ = stratified_split(self._labels, min(CURVE_BANK, len(self._labels)), stream(cell.seed, "curve bank"))
-        self._bank = Split(np.concatenate([own.images for own in self._labeled])[chosen], self._labels[chosen])
+        self._bank = Split(np.concatenate([own.images for own in self._labeled()])[chosen], self._labels[chosen])
 
     def curve(self, method: Method) -> Metrics:
-        scores, scored = defaultdict(list), self.curve_data
+        scores: dict[str, list[float]] = defaultdict(list)  # a value for each client
+        scored = self.curve_data
         for encoder, clients in _clients_by_encoder(method).items():
             bank, features = (self._features(encoder, split, clients[0]) for split in (self._bank, scored))
             probe, _ = self._fit(bank, self._bank.labels)
@@ -64,10 +66,11 @@ class ProbeJudge(Judge):
         return {name: fmean(values) for name, values in scores.items()}
 
     def final(self, method: Method) -> dict[str, Any]:
-        scores, scored = defaultdict(list), self.data.scored
-        sizes = [len(own) for own in self._labeled]
+        scores: dict[str, list[float]] = defaultdict(list)
+        scored = self.data.scored
+        sizes = [shard.labeled for shard in self.data.shards]
         for encoder, clients in _clients_by_encoder(method).items():
-            training = torch.cat([self._features(encoder, own, clients[0]) for own in self._labeled if len(own)])
+            training = torch.cat([self._features(encoder, own, clients[0]) for own in self._labeled()])
             features = self._features(encoder, scored, clients[0])
             readouts = {f"{name}_": head for name, head in method.readouts(clients[0]).items()}
             for prefix, head in ({"": nn.Identity()} | readouts).items():
@@ -79,7 +82,7 @@ class ProbeJudge(Judge):
                     scores[prefix + name] += [value] * len(clients)
                 shards = read_training.split(sizes)
                 for index in (client.index for client in clients if sizes[client.index]):
-                    probe, _ = self._fit(shards[index], self._labeled[index].labels)
+                    probe, _ = self._fit(shards[index], self.data.shards[index].labels[: sizes[index]])
                     hits = self._hits(probe, read_features, scored)
                     scores[f"{prefix}local_accuracy"] += local_accuracy(hits, scored, self.data.shards[index])
         means = {name: fmean(values) for name, values in scores.items() if values}
@@ -96,6 +99,9 @@ class ProbeJudge(Judge):
             images = as_float(torch.from_numpy(self.curve_data.images))
             pictures.save_pairs(images, _apply(decoder, features).cpu(), folder.reconstructions)
 
+    def _labeled(self) -> Iterator[Split]:
+        return (shard.data[: shard.labeled] for shard in self.data.shards if shard.labeled)
+
     def _features(self, encoder: nn.Module, split: Split, client: Client) -> Tensor:
         features = infer(encoder, torch.from_numpy(split.images).to(self.device)).flatten(1)
         if not features.isfinite().all():
@@ -107,9 +113,9 @@ class ProbeJudge(Judge):
         cell = self.cell
         assert cell.probe
         only = Split(features.cpu().numpy(), labels)
-        scenario = Scenario(self.data.classes, [Shard(only, len(only))], only[:0], None)
+        scenario = Scenario(self.data.classes, [Shard.of(only, len(only))], only[:0], None)
         federation = Federation(
-            replace(cell.settings, clients=1, rounds=1), cell.seed, scenario, cell.data, self.device
+            replace(cell.settings, clients=1, rounds=1), cell.seed, scenario, cell.data, Runtime(self.device)
         )
         probe = MethodState(registry.method(cell.probe), federation, cell.options_of_probe).method
         federation.begin(1)

@@ -21,11 +21,15 @@ from fedbench.engine.evaluate import Judge, predictors, weights_hash
 from fedbench.engine.federation import Federation
 from fedbench.engine.probe import FrozenEncoder
 from fedbench.engine.probing import ProbeJudge
+from fedbench.engine.runtime import Runtime
 from fedbench.engine.state import MethodState
 from fedbench.errors import Diverged, InputError
 from fedbench.files import atomic
 from fedbench.models import saved
 from fedbench.results.store import FORMAT, CellFolder, Metrics
+
+# Stages that are short beside a checkpoint share one, so that saving never takes more than a twentieth of the time.
+WORK_PER_SAVE = 19
 
 # Called with the share of the cell that is done, and whether new metrics were just stored.
 Report = Callable[[float, bool], None]
@@ -35,7 +39,7 @@ def run_cell(
     cell: Cell,
     folder: CellFolder,
     data_dir: Path,
-    device: str,
+    runtime: Runtime,
     report: Report = lambda *_: None,
     pause_after: int | None = None,
 ) -> None:
@@ -49,7 +53,9 @@ def run_cell(
                 raise InputError(f"the code of {cell.method} has changed since this command started")
             if cell.encoder_file and cell.encoder_file != saved.fingerprint(Path(cell.options["encoder"])):
                 raise InputError(f"{cell.options['encoder']} has changed since this command started")
-            run = CellRun(cell, load_scenario(cell, data_dir), torch.device(device), report)
+            run = CellRun(
+                cell, load_scenario(cell, data_dir), replace(runtime, scratch=folder.path, eager_steps=set()), report
+            )
             result = run.complete(folder, pause_after)
         except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.
             folder.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
@@ -80,23 +86,22 @@ class History:
 class CellRun:
     """A method in its scenario, advanced a stage at a time. A stage is a step of preparation or a round."""
 
-    def __init__(
-        self, cell: Cell, data: scenario.Scenario, device: torch.device, report: Report = lambda *_: None
-    ) -> None:
+    def __init__(self, cell: Cell, data: scenario.Scenario, runtime: Runtime, report: Report = lambda *_: None) -> None:
         self._clock = time.perf_counter()
-        self._cell, self._data, self._device, self._report = cell, data, device, report
+        self._cell, self._runtime, self._report = cell, runtime, report
         self._steps_taken, self._steps_expected = 0, 1
-        torch.set_num_threads(cell.settings.threads)
+        runtime.activate(cell.settings.threads, cell.settings.precision)
         method_class, options = registry.method(cell.method), cell.options
         if cell.is_probe_row:
             method_class, options = FrozenEncoder, {"encoder": options["encoder"]}
         shown = data if method_class.uses_labels else data.without_labels()
-        self.federation = Federation(cell.settings, cell.seed, shown, cell.data, device, self._on_step)
+        self.federation = Federation(cell.settings, cell.seed, shown, cell.data, runtime, self._on_step)
         self._state = MethodState(method_class, self.federation, options)
         self.method = self._state.method
         self._preparation = self.method.preparation()
-        self.judge = (ProbeJudge if cell.probe else Judge)(cell, data, device)
+        self.judge = (ProbeJudge if cell.probe else Judge)(cell, data, runtime.device)
         self.history = History()
+        self._next_save = 0.0
 
     @property
     def is_complete(self) -> bool:
@@ -110,19 +115,18 @@ class CellRun:
         try:
             while not self.is_complete:
                 if pause_after and len(self.history.rounds) >= pause_after:
+                    self._save(folder)
                     return None
                 self.advance()
-                if not self.is_complete:
-                    checkpoint.save(self._capture(), folder.checkpoint)
-                    folder.write_metrics(self.history.preparation, self.history.rounds)
-                    self._report(self._share_done(), True)
+                if not self.is_complete and time.perf_counter() >= self._next_save:
+                    self._save(folder)
             outcome = {"status": "done", **self._finish(folder)}
         except Diverged as error:
             number = self.federation.batcher.round_number
             stage = f"round {number}" if number > 0 else f"preparation stage {-number}"
             outcome = {"status": "diverged", "error": f"in {stage}, {error}"}
         folder.write_metrics(self.history.preparation, self.history.rounds)
-        return outcome | self._costs() | {"environment": environment.describe(self._device), "engine": ENGINE_VERSION}
+        return outcome | self._costs() | {"environment": environment.describe(self._runtime), "engine": ENGINE_VERSION}
 
     def advance(self) -> None:
         history, settings = self.history, self._cell.settings
@@ -140,6 +144,14 @@ class CellRun:
 
     def predictors(self) -> list[torch.nn.Module]:
         return predictors(self.method)
+
+    def _save(self, folder: CellFolder) -> None:
+        started = time.perf_counter()
+        checkpoint.save(self._capture(), folder.checkpoint)
+        folder.write_metrics(self.history.preparation, self.history.rounds)
+        now = time.perf_counter()
+        self._next_save = now + WORK_PER_SAVE * (now - started)
+        self._report(self._share_done(), True)
 
     def _train(self, round_number: int, work: Callable[[], None]) -> Metrics:
         started = time.perf_counter()
@@ -160,7 +172,7 @@ class CellRun:
             torch.save({"format": FORMAT, "models": weights, "model_of_client": owners}, file)
         return scores | {
             "scored_on": "validation" if self._cell.settings.validation else "test",
-            "scored_images": len(self._data.scored),
+            "scored_images": len(self.judge.data.scored),
             "weights_hash": weights_hash(distinct + self.judge.fitted),
         }
 

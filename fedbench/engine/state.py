@@ -5,8 +5,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from fedbench.engine.federation import Federation
-from fedbench.engine.learner import ClientLearners, Learner
+from fedbench.engine.learner import Learner
 from fedbench.engine.method import Method
+from fedbench.engine.schedules import ClientLearners
+from fedbench.models.fast import accelerate
 
 _STATEFUL = (nn.Module, Learner, ClientLearners)
 _LOADS_IN_PLACE = "__state_dict__"
@@ -24,7 +26,7 @@ class MethodState:
         self._built = {id(found): found for found in _stateful(self._own())}
         for found in self._built.values():
             if isinstance(found, nn.Module):
-                found.to(self._device)
+                accelerate(found).to(self._device)
         for name, value in self._own().items():
             if isinstance(value, Tensor):
                 setattr(self.method, name, value.to(self._device))
@@ -63,7 +65,7 @@ class MethodState:
             return {key: self._restore(item) for key, item in saved.items()}
         if isinstance(saved, list | tuple):
             return type(saved)(self._restore(item) for item in saved)
-        return saved.to(self._device) if isinstance(saved, Tensor) else saved
+        return saved.to(self._device, copy=True) if isinstance(saved, Tensor) else saved
 
 
 def _stateful(value: Any) -> list[Any]:

@@ -11,8 +11,9 @@ from fedbench import registry
 from fedbench.cell import Cell
 from fedbench.data import scenario
 from fedbench.data.arrays import Shape
-from fedbench.engine.learner import Optimizer
+from fedbench.engine.optimizer import Moments, Optimizer
 from fedbench.models import BACKBONES, Classifier
+from fedbench.models.fast import accelerate
 
 _WARM_UP_STEPS, _TIMED_STEPS = 2, 5
 _LARGE_BATCH = 128  # Past this, time grows in proportion.
@@ -41,8 +42,8 @@ def cell_seconds(cell: Cell, device: str) -> float:
 @cache
 def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, device: str) -> float:
     timed_size = min(batch_size, _LARGE_BATCH)
-    model = Classifier(BACKBONES[backbone](shape), classes=2).to(device)
-    optimizer = Optimizer("adam", lr=1e-3).build(list(model.parameters()))
+    model = accelerate(Classifier(BACKBONES[backbone](shape), classes=2)).to(device)
+    moments = Moments(Optimizer("adam", lr=1e-3), list(model.parameters()))
     images, labels = torch.rand(timed_size, *shape, device=device), torch.arange(timed_size, device=device) % 2
     previous_threads = torch.get_num_threads()
     torch.set_num_threads(threads)
@@ -51,8 +52,7 @@ def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, de
         started = time.perf_counter()
         loss = F.cross_entropy(model(images), labels)
         loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
+        moments.step(lr=1e-3)
         loss.item()  # Waits for the device.
         times.append(time.perf_counter() - started)
     torch.set_num_threads(previous_threads)

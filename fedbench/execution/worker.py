@@ -53,12 +53,12 @@ def main() -> None:
     import torch  # Only now, so that the thread above already watches the coordinator.
 
     from fedbench.engine.runner import run_cell
+    from fedbench.engine.runtime import Runtime
 
     torch.set_flush_denormal(True)  # Weight decay drives unused weights to denormals, which are very slow.
-    torch.backends.cudnn.allow_tf32 = False  # cuDNN's default would lower the precision unrecorded.
     while True:
         job: Job = pickle.loads(jobs.get())
-        run_cell(job.cell, job.folder, job.data_dir, job.device, outbox.report, job.pause_after)
+        run_cell(job.cell, job.folder, job.data_dir, Runtime(torch.device(job.device)), outbox.report, job.pause_after)
         gc.collect()  # A method and its learners refer to each other, and would keep their tensors for long.
         outbox.send(Update(1, new_metrics=True, ended=True))
 

@@ -7,7 +7,16 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
-    """a @ b.T, without a gradient. On a CPU oneDNN computes it, because MKL runs at half speed on AMD's."""
-    if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32:
-        return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")  # type: ignore[no-any-return]
+    """a @ b.T. On a CPU, and where no gradient is needed, oneDNN computes it: MKL runs at half speed on AMD's."""
+    needs_gradient = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
+    if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32 and not needs_gradient:
+        return torch.ops.mkldnn._linear_pointwise(a, _dense(b), None, "none", [], "")  # type: ignore[no-any-return]
     return a @ b.T
+
+
+def _dense(matrix: Tensor) -> Tensor:
+    """On a matrix with gaps, oneDNN falls back to code that is a hundred times slower."""
+    rows, columns = matrix.shape
+    if matrix.stride() == (1, rows):
+        return matrix
+    return matrix.contiguous().view(-1).view(rows, columns)  # A side of length 1 can have any stride.

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from fedbench.data.arrays import Shape
 from fedbench.models.base import Backbone, standardize
+from fedbench.models.fast import linear
 
 
 class FoldedConv(nn.Module):
@@ -26,7 +27,7 @@ class FoldedConv(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         height, width = self.weight.shape[2:]
-        return F.linear(maps[:, :, :height, :width].flatten(1), self.weight.flatten(1))[:, :, None, None]
+        return linear(maps[:, :, :height, :width].flatten(1), self.weight.flatten(1))[:, :, None, None]
 
 
 def fold(network: nn.Module, example: Tensor) -> None:

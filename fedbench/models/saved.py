@@ -38,6 +38,9 @@ class SavedWeights:
         if not whole:
             missing = next(name for name in needed if not prefixes or prefixes[0] + name not in state)
             raise InputError(f"{self.path} is of another model: it lacks {missing}")
+        parts = tuple({whole[0] + name.partition(".")[0] + "." for name in needed})
+        if extra := [name for name in state if name.startswith(parts) and name.removeprefix(whole[0]) not in layout]:
+            raise InputError(f"{self.path} is of another model: it also has {extra[0]}")
         found = {name: state[whole[0] + name] for name in needed}
         for name, tensor in found.items():
             if tensor.shape != needed[name].shape:

@@ -90,9 +90,8 @@ def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: T
         for (title, embedding), panel in zip(maps.items(), axes, strict=True):
             colours = "tab10" if max(embedding["labels"]) < 10 else "turbo"
             limits = (-0.5, max(9, *embedding["labels"]) + 0.5)
-            panel.scatter(
-                *zip(*embedding["points"], strict=True), 6, embedding["labels"], cmap=colours, clim=limits, lw=0
-            )
+            x, y = zip(*embedding["points"], strict=True)
+            panel.scatter(x, y, s=6, c=embedding["labels"], cmap=colours, clim=limits, linewidths=0)
             panel.set_title(title)
             panel.set_axis_off()
     return True

@@ -17,7 +17,7 @@ MAX_CLASS_COLUMNS = 12
 
 def class_counts(scenario: Scenario) -> Indices:
     """(clients, classes)"""
-    return np.stack([np.bincount(shard.data.labels, minlength=scenario.classes) for shard in scenario.shards])
+    return np.stack([np.bincount(shard.labels, minlength=scenario.classes) for shard in scenario.shards])
 
 
 def grid(scenario: Scenario, caption: str) -> Grid:

@@ -80,7 +80,7 @@ class VAE(nn.Module):
         self.mean, self.log_variance = (nn.Linear(backbone.width, latent_size) for _ in range(2))
 
     def posterior(self, features: Tensor) -> Gaussian:
-        return Gaussian(self.mean(features), self.log_variance(features).exp())
+        return Gaussian(self.mean(features).float(), self.log_variance(features).float().exp())  # at any precision
 
 
 class ISFedVAE(Method):
@@ -135,7 +135,7 @@ class ISFedVAE(Method):
         z = q_k.mean + q_k.variance.sqrt() * noise
         log_ratio = q_s.log_density(z) - q_k.log_density(z)
         weights, effective_size = importance_weights(log_ratio, self.options.weights, self.options.latent_size)
-        errors = (vae.decoder(z) - images).square().mean((1, 2, 3))
+        errors: Tensor = (vae.decoder(z) - images).square().mean((1, 2, 3))
         kl = q_s.kl_to_prior().mean()
 
         self.log("effective_sample_size", effective_size)

@@ -21,7 +21,7 @@ def mlp(*widths: int, normalize_output: bool = False) -> nn.Sequential:
     layers = nn.Sequential()
     for inputs, outputs in pairwise(widths[:-1]):
         layers.extend([nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True)])
-    layers.append(nn.Linear(*widths[-2:], bias=not normalize_output))
+    layers.append(nn.Linear(widths[-2], widths[-1], bias=not normalize_output))
     return layers.append(nn.BatchNorm1d(widths[-1], affine=False)) if normalize_output else layers
 
 
@@ -41,7 +41,7 @@ class SelfSupervised(FedAvg):
     """FedAvg of a whole model, heads included, on a loss over views of unlabeled images."""
 
     uses_labels = False
-    cost = 3
+    cost = 3.0
     views: ClassVar[tuple[View, ...]]
 
     @abstractmethod

@@ -38,6 +38,21 @@ def test_weak_gives_exactly_the_crops_of_the_reflected_image(mirror):
     assert torch.equal(weak(image.repeat(1000, 1, 1, 1), dice(mirror=mirror)).unique(dim=0), expected.unique(dim=0))
 
 
+def test_blur_is_torchvisions():
+    images = pictures(2, 3, 9, 7)
+    expected = [
+        reference.gaussian_blur(image, [3, 3], [sigma] * 2) for image, sigma in zip(images, (0.3, 2), strict=True)
+    ]
+    torch.testing.assert_close(ops.blur(images, torch.tensor([0.3, 2])), torch.stack(expected))
+
+
+def test_each_image_turns_by_its_own_quarters():
+    images = pictures(4, 3, 6, 6)
+    expected = [image.rot90(quarters, (1, 2)) for quarters, image in enumerate(images)]
+    assert torch.equal(ops.turn(images, torch.arange(4)), torch.stack(expected))
+    assert ops.turn(pictures(4, 1, 6, 9), torch.arange(4)).shape == (4, 1, 6, 9)
+
+
 def test_augment_false_turns_weak_off():
     images = pictures(4, 3, 16, 16)
     assert torch.equal(weak(images, dice(augment=False)), images)

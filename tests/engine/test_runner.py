@@ -31,7 +31,9 @@ def without_times(rows):
     return [{key: value for key, value in row.items() if "seconds" not in key} for row in rows]
 
 
-CASES = [(name, {}) for name in registry.methods()] + [("pseudo_fssl", {"share_weights": True})]
+CASES = [(name, {}) for name in registry.methods() if name not in registry.probes()] + [
+    ("pseudo_fssl", {"share_weights": True})
+]
 
 
 @pytest.mark.parametrize(("method", "options"), CASES)

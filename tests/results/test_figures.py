@@ -54,6 +54,30 @@ def test_curves_can_give_each_row_a_panel(drawn):
     assert [line.get_xydata().tolist() for line in first.lines] == [[[1, 12], [2, 13]], [[1, 32], [2, 33]]]
 
 
+def test_an_unsupervised_suite_shows_both_protocols_a_flat_floor_and_maps(fedbench, monkeypatch):
+    saved, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (saved.append(self), save(self, *a, **k)))
+    Path("s.yaml").write_text("""
+base: {dataset: digits, train_size: 100, test_size: 40, clients: 2, rounds: 3}
+rows: {VAE: {method: is_fedvae}, Floor: {method: knn_probe, role: floor}}
+figures: {Curves: {y: embedding_spread}, Maps: {kind: tsne}}
+""")
+    outcome = fedbench("run", "s.yaml", "--jobs", 1)
+    assert outcome.status == 0
+    assert all(
+        text in outcome.out for text in ("linear_probe (VAE) or knn_probe (Floor)", "Local accuracy", "Probe on mu")
+    )
+    assert ",knn_accuracy,embedding_spread,mu_accuracy," in Path("runs/s/paper/results.csv").read_text()
+    (curves,), maps = (figure.axes for figure in saved)
+    assert [(line.get_xdata().tolist(), line.get_linestyle()) for line in curves.lines] == [
+        ([1, 2, 3], "-"),
+        ([1, 3], "--"),
+    ]
+    assert [panel.get_title() for panel in maps] == ["VAE, Result\nmu, seed 0", "Floor, Result\nfeatures, seed 0"]
+    assert all(len(panel.collections[0].get_offsets()) == 40 for panel in maps)
+    assert len(list(Path("runs/cells").glob("*/reconstructions.png"))) == 1
+
+
 @pytest.mark.parametrize("figure", ["{x: alpha}", "{rows: [Flor]}", "{panels: both}", "{kind: bar}"])
 def test_a_bad_figure_is_refused_at_its_line(figure):
     with pytest.raises(InputError, match=r"s\.yaml:9: unknown"):

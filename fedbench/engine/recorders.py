@@ -1,0 +1,71 @@
+"""Records tensor operations once, to repeat them on the same memory without Python."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+# Records a function, which thereby takes effect once, and returns what repeats it.
+Recorder = Callable[[Callable[[], None]], Callable[[], None]]
+
+_INDEXING = (torch.ops.aten.index, torch.ops.aten.index_put, torch.ops.aten.index_put_, torch.ops.aten._index_put_impl_)
+
+
+def cuda_graph(function: Callable[[], None]) -> Callable[[], None]:
+    """On the current stream, which must not be the default one. `torch.cuda.graph` would wait for the device."""
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin(capture_error_mode="thread_local")
+    try:
+        function()
+    finally:
+        graph.capture_end()
+    graph.replay()
+    return graph.replay
+
+
+def tape(function: Callable[[], None]) -> Callable[[], None]:
+    """What a CUDA graph does, on any device and no faster. It shows whether a method survives being replayed."""
+    with Observer() as observer:
+        function()
+
+    @torch.no_grad()
+    def replay() -> None:
+        for operation, arguments, keywords, outputs in observer.calls:
+            if not operation.is_view:
+                for old, new in zip(tree_leaves(outputs), tree_leaves(operation(*arguments, **keywords)), strict=True):
+                    if isinstance(old, Tensor) and old.data_ptr() != new.data_ptr():
+                        old.copy_(new)
+
+    return replay
+
+
+class Observer(TorchDispatchMode):
+    """Notes every tensor operation within it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[tuple[Any, tuple[Any, ...], dict[str, Any], Any]] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        outputs = func(*args, **kwargs or {})
+        self.calls.append((func, args, kwargs or {}, outputs))
+        return outputs
+
+    def obstacle(self) -> str | None:
+        """Why these operations could not be replayed."""
+        for operation, arguments, _, outputs in self.calls:
+            name = operation.overloadpacket.__name__
+            if torch.Tag.data_dependent_output in operation.tags:
+                return "it reads a tensor's value, as `.item()` or an `if` does"
+            if operation.overloadpacket in _INDEXING:
+                if any(index is not None and index.dtype == torch.bool for index in arguments[1]):
+                    return "it indexes with a mask"
+            elif torch.Tag.dynamic_output_shape in operation.tags:
+                return f"the shape of `{name}` depends on values"
+            tensors = [leaf for leaf in tree_leaves((arguments, outputs)) if isinstance(leaf, Tensor)]
+            if len({tensor.device.type for tensor in tensors if tensor.ndim or "copy" in name}) > 1:
+                return f"`{name}` moves data between the CPU and the GPU"
+        return None
