@@ -34,8 +34,8 @@ scales:
     rounds: 6
     batch_size: 64
     eval_every: 2
-    lr: 2e-3
-    rows: {Orchestra: {optimizer: adam, lr: 2e-3, weight_decay: 0, ema: 0.9}}
+    lr: 3e-3
+    rows: {Orchestra: {optimizer: adam, lr: 1e-3, weight_decay: 0, ema: 0.99}}
   smoke:
     model: cnn_pooled
     train_size: 300

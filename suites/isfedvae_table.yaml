@@ -69,14 +69,14 @@ scales:
   quick:
     model: cnn_pooled
     train_size: 20000
-    rounds: 8
+    rounds: 10
     batch_size: 64
     eval_every: 2
     optimizer: adam
-    lr: 2e-3
+    lr: 1e-3
     weight_decay: 0
-    ema: 0.9  # A target that keeps 0.996 would hardly move in 256 steps.
-    rows: {IS-FedVAE tempered: &slower {lr: 2e-3}, IS-FedVAE exact: *slower, Local VAE: *slower}
+    ema: 0.99  # A target that keeps 0.996 would hardly move in 320 steps.
+    rows: {IS-FedVAE tempered: &slower {lr: 3e-3}, IS-FedVAE exact: *slower, Local VAE: *slower}
   smoke:
     model: cnn_pooled
     train_size: 300

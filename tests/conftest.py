@@ -16,6 +16,7 @@ torch.set_num_threads(1)
 def isolated(tmp_path, monkeypatch):
     """Each test works in an empty folder, and sees none of this machine's datasets."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fedbench.engine.runner.WORK_PER_SAVE", 0)  # A checkpoint after every stage.
     monkeypatch.setenv("FEDBENCH_DATA", str(tmp_path / "data"))
 
 

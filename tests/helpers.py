@@ -12,6 +12,7 @@ from fedbench.config.plan import Planner, Selection
 from fedbench.config.values import keys_of
 from fedbench.engine.evaluate import weights_hash
 from fedbench.engine.runner import CellRun, load_scenario
+from fedbench.engine.runtime import Runtime
 
 TINY = {"dataset": "digits", "train_size": 120, "test_size": 50, "clients": 3, "labeled": 0.5, "rounds": 2}
 TINY |= {"batch_size": 16}
@@ -31,8 +32,8 @@ def make_cell(method="fedavg", seed=0, **values):
     return Planner(loaded, Selection()).plan().slots[0].cell
 
 
-def start(cell, scenario=None, device=CPU):
-    return CellRun(cell, scenario or load_scenario(cell, NO_DATA_DIR), device)
+def start(cell, scenario=None, **runtime):
+    return CellRun(cell, scenario or load_scenario(cell, NO_DATA_DIR), Runtime(**runtime))
 
 
 def finish(run):

@@ -1,12 +1,14 @@
 """Records tensor operations once, to repeat them on the same memory without Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 # Records a function, which thereby takes effect once, and returns what repeats it.
 Recorder = Callable[[Callable[[], None]], Callable[[], None]]
@@ -28,13 +30,13 @@ def cuda_graph(function: Callable[[], None]) -> Callable[[], None]:
 
 def tape(function: Callable[[], None]) -> Callable[[], None]:
     """What a CUDA graph does, on any device and no faster. It shows whether a method survives being replayed."""
-    with Observer() as observer:
+    with observed() as observer:
         function()
 
     @torch.no_grad()
     def replay() -> None:
         for operation, arguments, keywords, outputs in observer.calls:
-            if not operation.is_view:
+            if not (operation.is_view or torch.Tag.inplace_view in operation.tags):
                 for old, new in zip(tree_leaves(outputs), tree_leaves(operation(*arguments, **keywords)), strict=True):
                     if isinstance(old, Tensor) and old.data_ptr() != new.data_ptr():
                         old.copy_(new)
@@ -51,7 +53,8 @@ class Observer(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         outputs = func(*args, **kwargs or {})
-        self.calls.append((func, args, kwargs or {}, outputs))
+        # Aliases keep their shapes if the originals are reshaped in place later.
+        self.calls.append((func, *tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}, outputs))))
         return outputs
 
     def obstacle(self) -> str | None:
@@ -69,3 +72,19 @@ class Observer(TorchDispatchMode):
             if len({tensor.device.type for tensor in tensors if tensor.ndim or "copy" in name}) > 1:
                 return f"`{name}` moves data between the CPU and the GPU"
         return None
+
+
+class _UncheckedOneHot(TorchFunctionMode):
+    """On a CPU, `one_hot` reads its labels to check them. On a GPU it does not, so that is no obstacle."""
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.one_hot and args and (classes := [*args[1:], *(kwargs or {}).values()]):
+            return (args[0][..., None] == torch.arange(classes[0], device=args[0].device)).long()
+        return func(*args, **kwargs or {})
+
+
+@contextmanager
+def observed() -> Iterator[Observer]:
+    observer = Observer()
+    with _UncheckedOneHot(), observer:
+        yield observer

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fedbench.engine.batches import Batch
-from fedbench.engine.recorders import Observer
+from fedbench.engine.recorders import observed
 from fedbench.engine.runtime import Runtime
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Replayer:
         if recording.obstacle or recording.steps < WARM_UP_STEPS:
             return self._step(batch)
         if recording.steps == WARM_UP_STEPS:
-            with Observer() as observer:
+            with observed() as observer:
                 outcome = self._step(batch)
             self._give_up(recording, observer.obstacle())
             return outcome

@@ -101,7 +101,7 @@ class ISFedVAE(Method):
 
     def setup(self) -> None:
         latent_size = self.options.latent_size
-        vae = VAE(self.new_backbone(), latent_size, Decoder(latent_size, self.shape))
+        vae = VAE(self.new_backbone(), latent_size, Decoder(latent_size, self.shape, batch_norm=True))
         self.learners = self.client_learners(vae, self.loss)
         self.mixed = 1  # K, the number of posteriors in q_s
 

@@ -26,6 +26,7 @@ from fedbench.engine.channel import Channel, size_in_bytes
 from fedbench.engine.evaluate import evaluate
 from fedbench.engine.journal import Journal
 from fedbench.engine.learner import Learner, Recipe
+from fedbench.engine.optimizer import Moments
 from fedbench.engine.runner import load_scenario
 
 NOTHING = Batch((), torch.zeros(0))
@@ -87,28 +88,52 @@ def test_a_sparse_tensor_costs_its_entries_and_a_bitmap_but_never_more_than_a_de
 def test_each_phase_moves_only_its_own_parameters():
     model = nn.ParameterList([torch.tensor(1.0), torch.tensor(2.0)])
     phases = [Phase(lambda m, _: m[0] * m[1], lambda m, own=own: [m[own]]) for own in (0, 1)]
-    Learner(model, Recipe(phases, Optimizer("sgd", lr=0.1)), 0, Journal([])).step(NOTHING)
+    Learner(model, Recipe(phases, Optimizer("sgd", lr=0.1)), 0, start(make_cell()).federation).step(NOTHING)
     assert [p.item() for p in model] == pytest.approx([0.8, 1.92])
 
 
 def test_the_rate_drops_on_a_plateau_of_the_training_loss_also_across_a_resume():
     model = nn.ParameterList([torch.tensor(0.0)])
     recipe = Recipe([Phase(lambda m, _: m[0] * 1)], Optimizer("sgd", 1, plateau=Plateau()))
-    learner = Learner(model, recipe, 0, Journal([]))
+    federation = start(make_cell()).federation
+    learner = Learner(model, recipe, 0, federation)
     for _ in range(12):
-        saved, learner = learner.state_dict(), Learner(model, recipe, 0, Journal([]))
+        saved, learner = learner.state_dict(), Learner(model, recipe, 0, federation)
         learner.load_state_dict(saved)
         learner.end_round({0: 5.0})
     learner.step(NOTHING)
     assert model[0].item() == pytest.approx(-0.1)
 
 
-def test_weight_decay_is_coupled():
-    weight = nn.Parameter(torch.tensor(1.0))
-    optimizer = Optimizer("adam", lr=0.1, weight_decay=0.001).build([weight])
-    weight.grad = torch.tensor(0.0)
-    optimizer.step()
-    assert weight.item() == pytest.approx(0.9, abs=1e-4)  # Adam scales the decay up to a full step. AdamW gives 0.9999.
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [("adam", {}), ("sgd", {}), ("sgd", {"momentum": 0.9}), ("sgd", {"momentum": 0.9, "nesterov": True})],
+)
+@pytest.mark.parametrize("clip_norm", [None, 0.5])
+def test_the_optimizers_are_torchs_also_after_a_reset_and_with_unused_parameters(kind, values, clip_norm):
+    ours, theirs = ([nn.Parameter(torch.linspace(-1, 1, 50)) for _ in range(2)] for _ in range(2))
+    moments = Moments(Optimizer(kind, 0.1, 0.3, clip_norm=clip_norm, **values), ours)
+    for _ in range(2):
+        reference = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[kind](theirs, 0.1, weight_decay=0.3, **values)
+        moments.reset()
+        for used in (1, 2, 1, 2):
+            reference.zero_grad()
+            for weights in (ours, theirs):
+                sum(weight.exp().sum() for weight in weights[:used]).backward()
+            nn.utils.clip_grad_norm_(theirs, clip_norm or math.inf)
+            moments.step(0.1)
+            reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_a_cosine_schedule_falls_over_the_rounds():
+    run, moved = start(make_cell(optimizer="sgd", lr=1, schedule="cosine", rounds=4)), []
+    learner = run.method.server_learner("test", nn.ParameterList([torch.tensor(0.0)]), lambda model, _: -model[0])
+    for number in range(1, 5):
+        run.federation.begin(number)
+        learner.step(NOTHING)
+        moved.append(learner.model[0].item())
+    assert np.diff(moved, prepend=0) == pytest.approx([1, 0.8536, 0.5, 0.1464], abs=1e-4)
 
 
 def test_in_lockstep_a_finished_client_sits_out():
@@ -139,7 +164,7 @@ def test_accuracy_is_the_clients_mean_and_local_accuracy_weights_their_classes()
     def split(*labels):
         return Split(np.zeros((len(labels), 1, 2, 2), np.uint8), np.array(labels))
 
-    scenario = Scenario(2, [Shard(split(0, 0, 0, 1), 1), Shard(split(1, 1), 1)], split(0, 1, 1, 1), None)
+    scenario = Scenario(2, [Shard.of(split(0, 0, 0, 1), 1), Shard.of(split(1, 1), 1)], split(0, 1, 1, 1), None)
     scores = evaluate([Constant(0.9, 0.1), Constant(0.1, 0.9)], scenario, scenario.scored, CPU)
     assert scores == pytest.approx({"accuracy": (25 + 75) / 2, "local_accuracy": (75 + 100) / 2})
 

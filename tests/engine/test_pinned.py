@@ -8,7 +8,7 @@ from helpers import finish, make_cell, start, train
 from fedbench import Settings
 from fedbench.cell import ENGINE_VERSION
 
-PINNED_VERSION = 1
+PINNED_VERSION = 2
 # The second round's training loss. The tolerance allows for another kind of CPU.
 PINNED_LOSSES = {
     "fedaux": 1.9209,
@@ -66,6 +66,11 @@ def test_defaults_which_a_cells_key_leaves_out():
         "weight_decay": 0.0,
         "augment": True,
         "eval_every": 1,
+        "probe": "linear_probe",
+        "nesterov": False,
+        "schedule": "constant",
+        "clip_norm": None,
+        "precision": "float32",
         "threads": 1,
     }
     assert pinned.items() <= asdict(Settings()).items()

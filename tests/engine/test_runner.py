@@ -7,6 +7,7 @@ from helpers import NO_DATA_DIR, hash_of, make_cell, start, train
 
 from fedbench import registry
 from fedbench.engine.runner import run_cell
+from fedbench.engine.runtime import Runtime
 from fedbench.errors import InputError
 from fedbench.results.store import CellFolder
 
@@ -23,7 +24,7 @@ def run(cell, folder, die_after_stages=None, device="cpu"):
         if len(stages) == die_after_stages:
             raise Killed
 
-    run_cell(cell, folder, NO_DATA_DIR, device, report)
+    run_cell(cell, folder, NO_DATA_DIR, Runtime(torch.device(device)), report)
     return folder.record()
 
 

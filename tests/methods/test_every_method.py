@@ -30,7 +30,7 @@ def test_hidden_labels_and_test_data_change_no_weights(method):
     def relabeled(shard):
         labels = shard.data.labels.copy()
         labels[shard.labeled :] = (labels[shard.labeled :] + 1) % 10
-        return Shard(Split(shard.data.images, labels), shard.labeled)
+        return Shard.of(Split(shard.data.images, labels), shard.labeled)
 
     scored = Split(255 - honest.scored.images, np.roll(honest.scored.labels, 1))
     changed = replace(honest, shards=[relabeled(shard) for shard in honest.shards], scored=scored)
@@ -41,7 +41,7 @@ def test_hidden_labels_and_test_data_change_no_weights(method):
 def test_no_label_reaches_an_unsupervised_method(method):
     cell = make_cell(method, labeled=1)
     honest = load_scenario(cell, NO_DATA_DIR)
-    shards = [Shard(Split(each.data.images, np.arange(40) % 10), each.labeled) for each in honest.shards]
+    shards = [Shard.of(Split(each.data.images, np.arange(40) % 10), each.labeled) for each in honest.shards]
     run = finish(start(cell, replace(honest, shards=shards)))
     assert hash_of(run) == hash_of(finish(start(cell, honest)))
     assert all(len(client.labeled) == 0 and len(client.unlabeled) == 40 for client in run.method.clients)
@@ -65,7 +65,9 @@ def test_tiny_and_unlabeled_clients_do_not_break_it(method):
     cell = make_cell(method, clients=4, rounds=3)
     scenario = load_scenario(cell, NO_DATA_DIR)
     sizes = [(1, 1), (5, 0), (5, 5), (17, 1)]  # images, labels
-    shards = [Shard(s.data[np.arange(size)], labels) for s, (size, labels) in zip(scenario.shards, sizes, strict=True)]
+    shards = [
+        Shard.of(s.data[np.arange(size)], labels) for s, (size, labels) in zip(scenario.shards, sizes, strict=True)
+    ]
     rounds = finish(start(cell, replace(scenario, shards=shards))).history.rounds
     assert all(each["active_clients"] >= 3 and each["loss"] != 0 for each in rounds)
 

@@ -9,6 +9,7 @@ import torchvision
 from helpers import NO_DATA_DIR, make_cell, start
 
 from fedbench.engine.runner import run_cell
+from fedbench.engine.runtime import Runtime
 from fedbench.errors import InputError
 from fedbench.models import BACKBONES, saved
 from fedbench.models.base import standardize
@@ -16,7 +17,7 @@ from fedbench.results.store import CellFolder
 
 
 def result_of(cell, name):
-    run_cell(cell, CellFolder(Path(name)), NO_DATA_DIR, "cpu")
+    run_cell(cell, CellFolder(Path(name)), NO_DATA_DIR, Runtime())
     return CellFolder(Path(name)).record().result
 
 
