@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedbench import Dataset, FileSource, read_npz
+from fedbench import Dataset, FileSource, InputError, read_npz
 
 
 class Npz(FileSource):
@@ -11,5 +11,7 @@ class Npz(FileSource):
     def accepts(self, path: Path) -> bool:
         return path.suffix.lower() == ".npz"
 
-    def read(self, path: Path) -> Dataset:
+    def read(self, path: Path, image_size: int | None) -> Dataset:
+        if image_size:
+            raise InputError(f"`image_size` is for a folder of images, so resize {path} before you save it")
         return read_npz(path)

@@ -23,7 +23,8 @@ class Cifar10(NamedSource):
 
         loader = getattr(torchvision.datasets, self.loader)
         parts = (loader(root, train=train, download=download) for train in (True, False))
-        return Dataset(*(Split(part.data.transpose(0, 3, 1, 2), np.array(part.targets)) for part in parts))
+        train, test = (Split(part.data.transpose(0, 3, 1, 2), np.array(part.targets)) for part in parts)
+        return Dataset(train, test)
 
 
 class Cifar100(Cifar10):

@@ -23,7 +23,8 @@ class Mnist(NamedSource):
             parts = [loader(root, train=train, download=download) for train in (True, False)]
         except (AssertionError, LookupError, TypeError) as error:  # What torchvision raises on a wrong header.
             raise ValueError("not an IDX file") from error
-        return Dataset(*(Split(part.data.numpy()[:, None], part.targets.numpy()) for part in parts))
+        train, test = (Split(part.data.numpy()[:, None], part.targets.numpy()) for part in parts)
+        return Dataset(train, test)
 
 
 class FashionMnist(Mnist):

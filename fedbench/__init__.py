@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fedbench._public import *  # noqa: F403
+    from fedbench.api import leaderboard as leaderboard
+    from fedbench.api import run as run
+    from fedbench.api import tune as tune
+    from fedbench.restore import load_model as load_model
+
+_HOMES = {"run": "api", "tune": "api", "leaderboard": "api", "load_model": "restore"}
 
 
 def __getattr__(name: str) -> Any:
     # `from fedbench import errors` asks here first; failing lets Python go on to the submodule.
     if name.startswith("_") or find_spec(f"{__name__}.{name}"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("fedbench._public"), name)
+    return getattr(import_module(f"fedbench.{_HOMES.get(name, '_public')}"), name)

@@ -1,6 +1,6 @@
 """All that a method's or a dataset's file imports from `fedbench`."""
 
-from fedbench.data.arrays import Dataset, Split, read_npz
+from fedbench.data.arrays import MAX_DATASET_BYTES, Dataset, Shape, Split, read_npz
 from fedbench.data.augment import Contrastive, Lots, Noise, RandAugment, View, plain, weak
 from fedbench.data.image_ops import turn
 from fedbench.data.source import Description, FileSource, NamedSource
@@ -13,12 +13,14 @@ from fedbench.engine.losses import kl_divergence, masked_cross_entropy, masked_m
 from fedbench.engine.method import Method
 from fedbench.engine.optimizer import Optimizer, Plateau
 from fedbench.engine.probe import Probe
+from fedbench.errors import InputError
 from fedbench.models import Backbone, Classifier, Decoder, NearestNeighbors
 from fedbench.models.kernels import product
 from fedbench.options import Choice, LogUniform, Uniform, option
 from fedbench.settings import Settings
 
 __all__ = [
+    "MAX_DATASET_BYTES",
     "UNLABELED",
     "Average",
     "Backbone",
@@ -32,6 +34,7 @@ __all__ = [
     "Description",
     "Draw",
     "FileSource",
+    "InputError",
     "Learner",
     "LogUniform",
     "Lots",
@@ -46,6 +49,7 @@ __all__ = [
     "RandAugment",
     "Samples",
     "Settings",
+    "Shape",
     "Sparse",
     "Split",
     "Uniform",

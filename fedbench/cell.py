@@ -7,9 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.data.source import Description
-from fedbench.engine.probe import PIXELS
+from fedbench.engine.probe import PIXELS, Probe
+from fedbench.models import BACKBONES
 from fedbench.settings import TRAINING_KEYS, Settings
 
 # Raise this whenever a change in the harness alters results. tests/engine/test_pinned.py notices such a change.
@@ -22,18 +23,19 @@ def digest(value: object, length: int) -> str:
 
 @dataclass(frozen=True)
 class Cell:
-    method: str
+    method: str  # a reference, as are the settings `model` and `probe`
     settings: Settings
     options: dict[str, Any]
     seed: int
     data: Description
     public_data: Description | None = None
     probe_options: dict[str, Any] = field(default_factory=dict)  # if the method is unsupervised
-    encoder_file: str | None = None  # the fingerprint of the saved encoder in a probe's own row
+    # For `encoder` and `init`, where they give saved weights: the file's fingerprint, or the name on Hugging Face.
+    weights: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_probe_row(self) -> bool:
-        return self.method in registry.probes()
+        return issubclass(registry.method(self.method), Probe)
 
     @property
     def probe(self) -> str | None:
@@ -46,39 +48,44 @@ class Cell:
     def options_of_probe(self) -> dict[str, Any]:
         return self.options if self.is_probe_row else self.probe_options
 
+    @property
+    def datasets(self) -> dict[str, Description]:
+        """By reference."""
+        public = {str(self.settings.public): self.public_data} if self.public_data else {}
+        return {self.settings.dataset: self.data} | public
+
     @cached_property
     def inputs(self) -> dict[str, Any]:
-        """All that decides the result, except code. Data counts by content, and unused settings are left out."""
+        """All that decides the result, except code. Files count by content, and unused settings are left out."""
         settings = self.settings
-        values = asdict(settings) | self.probe_options | self.options | {"method": self.method, "seed": self.seed}
+        values = asdict(settings) | self.probe_options | self.options | self.weights | {"seed": self.seed}
+        values |= {key: plugins.public_name(reference) for key, reference in self._references.items()}
         values |= {"dataset": self.data.fingerprint, "mirror": self.data.mirror}
         if self.public_data:
             values["public"] = self.public_data.fingerprint
-        if not registry.method(self.method).uses_public:
-            del values["public_size"]
-            if isinstance(settings.public, str):  # A held-out share stays: it shrinks every method's pool.
-                values["public"] = None
-        if settings.optimizer != "sgd":
-            del values["momentum"], values["nesterov"]
-        if settings.partition != "per_class":
-            del values["min_client_size"]
-        if settings.validation:
-            del values["test_size"]
-        if self.probe is None or self.is_probe_row:
-            del values["probe"]
-        if self.is_probe_row:
-            unused = (*TRAINING_KEYS, "mirror", *["model"] * (values["encoder"] == PIXELS))
-            values = {name: value for name, value in values.items() if name not in unused}
-            values["encoder"] = self.encoder_file or values["encoder"]
-        as_stored: dict[str, Any] = json.loads(json.dumps(values))
+        elif isinstance(settings.public, str):  # A held-out share stays: it shrinks every method's pool.
+            values["public"] = None
+        unused = {
+            ("image_size",): True,  # The fingerprint covers it.
+            ("public_size",): not registry.method(self.method).uses_public,
+            ("momentum", "nesterov"): settings.optimizer != "sgd",
+            ("min_client_size",): settings.partition != "per_class",
+            ("alpha",): settings.partition == "natural",
+            ("test_size",): settings.validation > 0,
+            ("probe",): self.probe is None or self.is_probe_row,
+            (*TRAINING_KEYS, "mirror"): self.is_probe_row,
+            ("model",): self.is_probe_row and values["encoder"] == PIXELS,
+        }
+        dropped = {key for keys, is_unused in unused.items() if is_unused for key in keys}
+        as_stored: dict[str, Any] = json.loads(json.dumps({key: values[key] for key in values if key not in dropped}))
         return as_stored
 
     @cached_property
     def key(self) -> str:
         """Names the experiment. Defaults are left out, so that a new setting does not orphan stored results."""
         defaults = asdict(Settings())
-        for name in reversed(self._methods):
-            defaults |= asdict(registry.method(name).Options())
+        for reference in reversed(self._methods):
+            defaults |= asdict(registry.method(reference).Options())
         defaults = json.loads(json.dumps(defaults))
         changed = {name: value for name, value in self.inputs.items() if (name, value) not in defaults.items()}
         return digest(changed, 16)
@@ -86,12 +93,9 @@ class Cell:
     @cached_property
     def code(self) -> str:
         """Names the version of the code that runs the experiment."""
-        sources = [text for name in self._methods for text in registry.source(registry.method(name))]
-        return digest([ENGINE_VERSION, sources], 8)
-
-    @property
-    def _methods(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self.method, self.probe))))
+        classes: list[type] = [registry.method(reference) for reference in self._methods]
+        classes += [registry.model(self.settings.model)] if self.settings.model not in BACKBONES else []
+        return digest([ENGINE_VERSION, [text for each in classes for text in plugins.source(each)]], 8)
 
     @property
     def id(self) -> str:
@@ -107,11 +111,35 @@ class Cell:
         settings = replace(self.settings, **{key: value for key, value in values.items() if key not in options})
         return replace(self, settings=settings, options=options)
 
+    def relocated(self, folder: Path) -> "tuple[Cell, dict[Path, Path]]":
+        """The same cell with its code and weights under `folder`, and the file that each new path must hold."""
+        values, files = dict[str, str](), dict[Path, Path]()
+        for key, reference in self._references.items():
+            if parts := plugins.split(reference):
+                path, home = parts[0], folder / digest(str(parts[0].parent), 8)
+                files |= {home / each.relative_to(path.parent): each for each in (path, *plugins.neighbours(path))}
+                values[key] = f"{home / path.name}:{parts[1]}"
+        for key in self.weights:
+            path = Path(self.value(key))
+            values[key] = str(folder / digest(str(path), 8) / path.name)
+            files[Path(values[key])] = path
+        moved = replace(self, method=values.pop("method", self.method)).with_values(values)
+        vars(moved).update(inputs=self.inputs, key=self.key, code=self.code)  # The new files are not here to be read.
+        return moved, files
+
     def describe(self) -> dict[str, Any]:
         """What a record says of its cell. A user's file appears by name only: records get published."""
         names = {"dataset": Path(self.settings.dataset).name}
         if self.public_data:
             names["public"] = Path(str(self.settings.public)).name
-        if self.encoder_file:
-            names["encoder"] = Path(self.options["encoder"]).name
-        return {"id": self.id, "key": self.key, "code": self.code, "inputs": self.inputs, "names": names}
+        names |= {key: own if "/" in own else Path(self.value(key)).name for key, own in self.weights.items()}
+        data = {"shape": self.data.shape, "classes": self.data.classes, "class_names": self.data.class_names}
+        return {"id": self.id, "key": self.key, "code": self.code, "inputs": self.inputs, "names": names, "data": data}
+
+    @property
+    def _methods(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.method, self.probe))))
+
+    @property
+    def _references(self) -> dict[str, str]:
+        return {"method": self.method, "model": self.settings.model, "probe": self.settings.probe}

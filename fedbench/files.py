@@ -6,21 +6,25 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+DEFAULT_OUT = Path("runs")
+DEFAULT_DATA_DIR = Path("~/.cache/fedbench")
+
 
 def expand_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on a name such as "~runs".
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A file that appears at `path` whole or not at all, whenever the process dies."""
+def atomic(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+    """A file that appears at `path` whole or not at all, whenever the process dies, and if `durable`, the machine."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("w+b") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

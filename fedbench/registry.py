@@ -1,52 +1,105 @@
-"""Finds the plug-ins: methods, data sources and suites."""
+"""Finds the plug-ins: methods, models, data sources and suites. A reference is a name, or `/path/FILE.py:Class`."""
 
-import ast
 import inspect
 import pkgutil
-import sys
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
-from importlib.util import resolve_name
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from fedbench import plugins
 from fedbench.data.source import FileSource, NamedSource
 from fedbench.engine.method import Method
 from fedbench.engine.probe import Probe
+from fedbench.errors import InputError, unknown
+from fedbench.files import expand_home
+from fedbench.models import BACKBONES, Backbone
 
 T = TypeVar("T")
 
-_METHODS = "fedbench.methods"
+_BASES: dict[str, Any] = {"method": Method, "model": Backbone}
 
 
 def _subclasses(package: str, base: type[T]) -> list[type[T]]:
     found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
-    return [
-        member
-        for module in (import_module(info.name) for info in found)
-        for member in vars(module).values()
-        if inspect.isclass(member) and issubclass(member, base) and member.__module__ == module.__name__
-    ]
+    return [member for info in found for member in plugins.defined_in(import_module(info.name), base)]
 
 
 @cache
 def methods() -> dict[str, type[Method]]:
-    """Every method by name. A class without a name of its own is only a base for others."""
+    """Every built-in method by name. A class without a name of its own is only a base for others."""
     found: dict[str, type[Method]] = {}
-    for member in _subclasses(_METHODS, Method):  # type: ignore[type-abstract]
+    for member in _subclasses("fedbench.methods", Method):  # type: ignore[type-abstract]
         if "name" in vars(member) and found.setdefault(member.name, member) is not member:
             raise TypeError(f"{found[member.name]} and {member} are both named '{member.name}'")
-        source(member)  # Read now, while the file is still the code that was imported.
     return dict(sorted(found.items()))
 
 
-def method(name: str) -> type[Method]:
-    return methods()[name]
+@cache
+def installed(kind: str) -> dict[str, EntryPoint]:
+    """Other packages' methods or models. Each is imported only when it is used, so a broken one stops no other."""
+    found = entry_points(group=f"fedbench.{kind}s")
+    return {point.name.lower(): point for point in found if point.name.lower() not in _built_in(kind)}
+
+
+def names(kind: str) -> list[str]:
+    return [*_built_in(kind), *installed(kind)]
+
+
+def resolve(kind: str, text: str, folder: Path) -> str:
+    """The reference for a method's or a model's name, or for a file relative to `folder`."""
+    if parts := plugins.split(text):
+        path = (folder / expand_home(parts[0])).resolve()
+        reference = f"{path}:{plugins.find(path, parts[1], _BASES[kind]).__name__}"
+    elif (reference := text.lower()) not in names(kind):
+        raise InputError(unknown(kind, text, names(kind)))
+    plugins.source(_load(kind, reference))  # Read now, while the file is still the code that was imported.
+    return reference
+
+
+def methods_in(text: str) -> list[str]:
+    """Like `resolve`, but a file that is named without a class stands for all its methods."""
+    path, name = plugins.split(text) or (None, "")
+    if path is None or name:
+        return [resolve("method", text, Path())]
+    path = expand_home(path).resolve()
+    own = [name for name, member in methods().items() if Path(inspect.getfile(member)).resolve() == path]
+    return own or [f"{path}:{member.__name__}" for member in plugins.candidates(path, _BASES["method"])]
+
+
+def method(reference: str) -> type[Method]:
+    return _load("method", reference)  # type: ignore[no-any-return]
+
+
+def model(reference: str) -> type[Backbone]:
+    return _load("model", reference)  # type: ignore[no-any-return]
 
 
 def probes() -> dict[str, type[Probe]]:
     return {name: member for name, member in methods().items() if issubclass(member, Probe)}
+
+
+def _built_in(kind: str) -> Mapping[str, Any]:
+    return methods() if kind == "method" else BACKBONES
+
+
+def _load(kind: str, reference: str) -> Any:
+    if reference in _built_in(kind):
+        return _built_in(kind)[reference]
+    if parts := plugins.split(reference):
+        return plugins.find(*parts, _BASES[kind])
+    if reference not in installed(kind):
+        raise InputError(f"the {kind} '{reference}' is not installed")
+    point = installed(kind)[reference]
+    try:
+        loaded = point.load()
+    except Exception as error:
+        raise InputError(f"the {kind} '{reference}' ({point.value}) cannot be imported: {error!r}") from error
+    if not (inspect.isclass(loaded) and issubclass(loaded, _BASES[kind])):
+        raise InputError(f"the {kind} '{reference}' ({point.value}) is no subclass of {_BASES[kind].__name__}")
+    return loaded
 
 
 @cache
@@ -63,34 +116,3 @@ def file_sources() -> list[FileSource]:
 def suites() -> dict[str, Path]:
     folder = Path(import_module("fedbench.suites").__path__[0])
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-
-
-@cache
-def source(method_class: type[Method]) -> list[str]:
-    """The code, without comments, of a method's file and of the method files that it imports from."""
-    names, texts = [method_class.__module__], []
-    for name in names:  # The list grows as imports are found.
-        module = sys.modules[name]
-        texts.append(without_comments(Path(inspect.getfile(module)).read_text(encoding="utf-8")))
-        for imported in _imports(texts[-1], module.__package__):
-            if imported.startswith(f"{_METHODS}.") and imported in sys.modules and imported not in names:
-                names.append(imported)
-    return texts
-
-
-def _imports(code: str, package: str | None) -> Iterator[str]:
-    """Every name that might be a module which the code imports."""
-    for node in ast.walk(ast.parse(code)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            origin = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
-
-
-def without_comments(code: str) -> str:
-    tree = ast.parse(code)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-            node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(tree)

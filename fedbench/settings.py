@@ -8,7 +8,8 @@ from fedbench.options import option
 
 @dataclass(frozen=True)
 class Settings:
-    dataset: str = option("", "A dataset's name, or an .npz file relative to the suite.")
+    dataset: str = option("", "A dataset's name, or an .npz file or a folder of images, relative to the suite.")
+    image_size: int | None = option(None, "Longer side of a folder's images, in pixels.", at_least=1, at_most=4096)
     train_size: int | None = option(None, "Stratified subset of the training images.", at_least=1)
     test_size: int | None = option(None, "Stratified subset of the test images.", at_least=1)
     validation: float = option(0.0, "Share held out and scored in place of the test set.", at_least=0, below=1)
@@ -18,13 +19,16 @@ class Settings:
     public_size: int | None = option(None, "Random subset of the public images.", at_least=2)
 
     clients: int = option(10, "Number of clients.", at_least=1)
-    partition: Literal["balanced", "per_class"] = option("balanced", "Equal client sizes, or sizes that vary.")
+    partition: Literal["balanced", "per_class", "natural"] = option(
+        "balanced", "Equal client sizes, sizes that vary, or the data's own clients."
+    )
     alpha: float = option(1e5, "Dirichlet concentration: small is skewed, 1e5 is IID.", above=0)
     min_client_size: int = option(10, "Smallest shard of a per_class partition.", at_least=1)
     labeled: float = option(1.0, "Share of each client's shard that has labels.", above=0, at_most=1)
     participation: float = option(1.0, "Share of the clients that take part in a round.", above=0, at_most=1)
 
-    model: str = option("cnn", "The backbone.")
+    model: str = option("cnn", "The backbone: a name, or a Python file relative to the suite.")
+    init: str | None = option(None, "Its initial weights: a file, or a name on Hugging Face.")
     rounds: int = option(10, "Communication rounds.", at_least=1)
     local_epochs: int = option(1, "Epochs on a client in each round.", at_least=1)
     batch_size: int = option(64, "Images in a client's batch.", at_least=2)

@@ -10,22 +10,25 @@ from fedbench.config import suite
 from fedbench.config.document import parse
 from fedbench.config.plan import Planner, Selection
 from fedbench.config.values import keys_of
+from fedbench.data import catalog
 from fedbench.engine.evaluate import weights_hash
 from fedbench.engine.runner import CellRun, load_scenario
 from fedbench.engine.runtime import Runtime
 
 TINY = {"dataset": "digits", "train_size": 120, "test_size": 50, "clients": 3, "labeled": 0.5, "rounds": 2}
 TINY |= {"batch_size": 16}
-# Given to the methods that have them, so that every phase of every method acts within a tiny run.
-EAGER = {"tau": 0.6, "latent_size": 16, "confidence": 0.1, "agreement": 0.5, "pretrain_epochs": 2}
-EAGER |= {"helper_interval": 2, "clustering_steps": 10}
 
 CPU = torch.device("cpu")
 NO_DATA_DIR = Path("unused")
 
 
+def digits(description):
+    """The loader of a cell that runs in this process."""
+    return catalog.load("digits", NO_DATA_DIR)
+
+
 def make_cell(method="fedavg", seed=0, **values):
-    eager = {key: value for key, value in EAGER.items() if key in keys_of(method)}
+    eager = dict(registry.method(method).tiny_run) | ({"latent_size": 16} if "latent_size" in keys_of(method) else {})
     public = {"public": 0.25} if registry.method(method).uses_public else {}
     content = {"rows": {"row": {"method": method} | TINY | eager | public | values}, "seeds": [seed]}
     loaded = suite.from_document(parse(json.dumps(content), lambda line: "test"), Path("test.yaml"))
@@ -33,7 +36,7 @@ def make_cell(method="fedavg", seed=0, **values):
 
 
 def start(cell, scenario=None, **runtime):
-    return CellRun(cell, scenario or load_scenario(cell, NO_DATA_DIR), Runtime(**runtime))
+    return CellRun(cell, scenario or load_scenario(cell, digits), Runtime(**runtime))
 
 
 def finish(run):

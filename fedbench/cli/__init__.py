@@ -1,26 +1,44 @@
 """The command line. Commands import the rest of FedBench only when they run, so that `--help` is quick."""
 
+import re
 import sys
+from typing import Annotated
 
 import typer
 
-from fedbench.cli import data, listing, suites, tune, ui
+from fedbench.cli import check, data, listing, suites, ui
 from fedbench.errors import InputError
 
 app = typer.Typer(
     help="A benchmark for federated learning with few or no labels.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 app.command()(suites.run)
-app.command()(tune.tune)
+app.command()(suites.tune)
 app.command()(suites.leaderboard)
-app.command()(suites.check)
+app.command()(check.check)
 app.command("list")(listing.list_all)
 app.add_typer(data.app, name="data")
 app.command()(ui.ui)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"fedbench {version('fedbench-ssl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -28,5 +46,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="fedbench")
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error:", re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(error)), file=sys.stderr)  # It quotes the user's text.
         sys.exit(2)

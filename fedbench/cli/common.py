@@ -1,6 +1,5 @@
 """The options that commands share, and their console."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Exit, Option
 
-from fedbench.files import expand_home
+from fedbench.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
+from fedbench.terminal import console
 
-DEFAULT_OUT = Path("runs")
-DEFAULT_DATA_DIR = Path("~/.cache/fedbench")
+__all__ = ["DEFAULT_DATA_DIR", "DEFAULT_OUT", "console"]
 
 SuiteName = Annotated[str, Argument(metavar="SUITE", help="A suite file, or the name of a built-in suite.")]
 Scale = Annotated[str, Option(metavar="NAME", help="paper (the file as written), quick or smoke.")]
@@ -36,18 +35,20 @@ DataDir = Annotated[
 UnusedDataDir = Annotated[Path | None, Option(hidden=True)]
 Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cells at a time. Default: one for each core or GPU.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
-
-
-def console() -> Console:
-    """It reads no markup, so a user's names print as they are. Piped tables are not squeezed into 80 columns."""
-    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
+GpuMode = Annotated[
+    str, Option(metavar="NAME", help="eager or deterministic; or, not yet measured, graphs or streams.")
+]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS|FILE", help="A running Dask scheduler, or a YAML file of SLURM jobs to start.")
+]
 
 
 @contextmanager
-def resumable(output: Console) -> Iterator[None]:
+def resumable() -> Iterator[Console]:
     """Turns Ctrl-C into advice."""
+    output = console()
     try:
-        yield
+        yield output
     except KeyboardInterrupt:
-        output.print("Stopped. Repeat the command to continue from each cell's last round.", soft_wrap=True)
+        output.print("Stopped. Repeat the command to continue from each cell's last checkpoint.", soft_wrap=True)
         raise Exit(130) from None

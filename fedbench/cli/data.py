@@ -62,7 +62,7 @@ def import_npz(
 
 @app.command()
 def partition(
-    source: Annotated[str, Argument(metavar="SUITE|DATASET", help="A suite, a dataset's name or an .npz file.")],
+    source: Annotated[str, Argument(metavar="SUITE|DATASET", help="A suite, a dataset's name, or your own data.")],
     scale: common.Scale = "paper",
     assignments: common.Assignments = None,
     rows: common.Rows = None,
@@ -83,10 +83,12 @@ def partition(
     for column in planner.columns:
         cell = planner.cell(planner.rows[0], column)
         settings = cell.settings
-        built = scenario.build(settings, cell.seed, catalog.load(settings.dataset, data_dir))
-        title = f"{Path(settings.dataset).name}, {settings.partition}, α = {settings.alpha:g}, seed {cell.seed}"
+        built = scenario.build(settings, cell.seed, catalog.load(settings.dataset, data_dir, settings.image_size))
+        skew = f", α = {settings.alpha:g}" * (settings.partition != "natural")
+        title = f"{Path(settings.dataset).name}, {settings.partition}{skew}, seed {cell.seed}"
+        names = cell.data.class_names or [str(label) for label in range(cell.data.classes)]
         title = f"{column}: {title}" if len(loaded.columns) > 1 else title
         picture = out / loaded.name / scale / f"partition-{list(loaded.columns).index(column) + 1}.png"
-        render.show(partition_view.grid(built, title), console)
+        render.show(partition_view.grid(built, names, title), console)
         partition_view.draw(built, title, picture)
         console.print(f"The picture is in {picture}", soft_wrap=True)

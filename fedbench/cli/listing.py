@@ -46,16 +46,16 @@ def _grids(topic: Topic, data_dir: Path) -> list["Grid"]:
     keys = ["Key", "Default", "Meaning"]
     match topic:
         case Topic.methods:
-            methods = registry.methods().items()
-            return [
+            grids = [
                 Grid(name, _summary(method), [*keys, "Tuned over"], _options(method.Options))
-                for name, method in methods
+                for name, method in registry.methods().items()
             ]
+            return grids + _installed("method")
         case Topic.settings:
             return [Grid("Settings", "Every method has these.", keys, [line[:3] for line in _options(Settings)])]
         case Topic.models:
             body = [[name, _summary(model)] for name, model in BACKBONES.items()]
-            return [Grid("Models", "The values of `model`.", ["Name", "What it is"], body)]
+            return [Grid("Models", "The values of `model`.", ["Name", "What it is"], body), *_installed("model")]
         case Topic.suites:
             loaded = [suite.load(path) for path in registry.suites().values()]
             body = [[each.name, each.title, ", ".join(each.scales)] for each in loaded]
@@ -64,6 +64,14 @@ def _grids(topic: Topic, data_dir: Path) -> list["Grid"]:
             caption = f"In {data_dir}. Your own: {'; '.join(source.form for source in registry.file_sources())}."
             header = ["Name", "Training", "Test", "Classes", "Shape", "State"]
             return [Grid("Datasets", caption, header, [_dataset(name, data_dir) for name in registry.named_sources()])]
+
+
+def _installed(kind: str) -> list["Grid"]:
+    from fedbench import registry
+    from fedbench.results.page import Grid
+
+    body = [[name, point.value] for name, point in registry.installed(kind).items()]
+    return [Grid(f"Installed {kind}s", "From other packages.", ["Name", "Class"], body)] if body else []
 
 
 def _dataset(name: str, data_dir: Path) -> list[str]:

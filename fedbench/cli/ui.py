@@ -24,7 +24,8 @@ def ui(
     if os.environ.get("MLFLOW_TRACKING_URI") and not database.exists():
         raise InputError("runs go to the server in MLFLOW_TRACKING_URI, so open that in a browser")
     if not database.exists():
-        raise InputError(f"{database} does not exist. Run a suite first, or give the --out of the run.")
+        advice = "Run a suite first, or give the --out of the run. A repeated run rebuilds it from the records."
+        raise InputError(f"{database} does not exist. {advice}")
     print(f"Open http://{LOOPBACK}:{port} once MLflow has started. Ctrl-C stops it.", flush=True)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--backend-store-uri", sqlite.uri(database)]
     command += ["--host", LOOPBACK, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]

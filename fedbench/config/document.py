@@ -1,6 +1,7 @@
 """Reads YAML into values that remember where they were written."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,18 @@ class Given:
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.origin}: {cause}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Places an InputError from within at this value."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(str(error)) from error
+
+    def folder(self, of_suite: Path) -> Path:
+        """What a path in this value is relative to. On the command line, that is the working folder."""
+        return Path() if self.origin.startswith("--") else of_suite
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):

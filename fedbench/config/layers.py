@@ -2,21 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from functools import lru_cache
 from pathlib import Path
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.cell import Cell
 from fedbench.config.document import Given
+from fedbench.config.networks import check_model, with_saved_weights
 from fedbench.config.suite import Layer, Row
 from fedbench.config.values import checked, keys_of, probe_keys
 from fedbench.data import catalog, scenario
-from fedbench.data.arrays import Shape
 from fedbench.data.source import Description
-from fedbench.engine.probe import PIXELS, UNTRAINED
-from fedbench.errors import InputError, unknown
-from fedbench.files import expand_home
-from fedbench.models import BACKBONES, saved
+from fedbench.engine.probe import Probe
+from fedbench.errors import unknown
 from fedbench.options import Declaration, declarations
 from fedbench.settings import TRAINING_KEYS, Settings
 
@@ -28,7 +25,7 @@ _MISPLACED = {
 }
 
 
-def check(layer: Layer, methods: Iterable[str]) -> None:
+def check(layer: Layer, methods: Iterable[str], folder: Path) -> None:
     """Refuses a key that none of the methods has, and a value that one of them does not accept."""
     tables = {method: keys_of(method) for method in methods}
     for key, given in layer.items():
@@ -37,8 +34,8 @@ def check(layer: Layer, methods: Iterable[str]) -> None:
             raise given.error(_why_unknown(key, tables))
         for declaration in declared:
             checked(key, given, declaration)
-        if key == "model" and given.value.lower() not in BACKBONES:
-            raise given.error(unknown("model", given.value, BACKBONES))
+        if key == "model":
+            _model(given, folder)
         if key == "probe" and given.value.lower() not in registry.probes():
             raise given.error(unknown("probe", given.value, registry.probes()))
 
@@ -47,7 +44,7 @@ def _why_unknown(key: str, tables: dict[str, dict[str, Declaration]]) -> str:
     if key in _MISPLACED:
         return _MISPLACED[key]
     if owners := [method for method in registry.methods() if key in keys_of(method)]:
-        return f"'{key}' is an option of {', '.join(owners)}, not of {', '.join(tables)}"
+        return f"'{key}' is an option of {', '.join(owners)}, not of {', '.join(map(plugins.public_name, tables))}"
     if key.isdigit():
         return f"'{key}' is not a key. If it is part of a number, write a decimal point and no commas."
     return unknown("key", key, [*(name for table in tables.values() for name in table), "role", "seeds"])
@@ -61,16 +58,23 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
     if "dataset" not in values:
         raise row.given.error(f"the row '{name}' has no `dataset`; give one in `base`")
     if method.uses_public and values.get("public") is None:
-        raise row.given.error(f"{row.method} needs `public`: a dataset, or in `base` a share such as 0.2 to hold out")
-
-    values["model"] = values.get("model", Settings.model).lower()
-    values["probe"] = values.get("probe", Settings.probe).lower()
-    if row.method in registry.probes():
+        raise row.given.error(
+            f"the row '{name}' needs `public`: a dataset, or in `base` a share such as 0.2 to hold out"
+        )
+    if issubclass(method, Probe):
         values = {key: value for key, value in values.items() if key not in TRAINING_KEYS} | {"rounds": 1}
-    values["dataset"], data = _dataset(merged["dataset"], folder)
+
+    values["probe"] = values.get("probe", Settings.probe).lower()
+    if "model" in values:
+        values["model"] = _model(merged["model"], folder)
+    values["dataset"], data = _dataset(merged["dataset"], folder, values.get("image_size"))
     public = None
     if isinstance(values.get("public"), str):
-        values["public"], public = _dataset(merged["public"], folder)
+        values["public"], public = _dataset(merged["public"], folder, None)
+    if data.clients and values.setdefault("partition", "natural") == "natural":
+        values.setdefault("clients", data.clients)
+        if "alpha" in values:
+            raise merged["alpha"].error("the dataset has natural clients; to deal it anew, give `partition: balanced`")
 
     settings = Settings(**{key: value for key, value in values.items() if key in declarations(Settings)})
     options = method.Options(**{key: value for key, value in values.items() if key in declarations(method.Options)})
@@ -79,47 +83,21 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
         key, cause = problem
         raise merged.get(key, merged["dataset"]).error(cause)
     cell = Cell(row.method, settings, asdict(options), seed, data, public)
-    if cell.is_probe_row:
-        return _with_encoder(cell, merged["encoder"], folder) if "encoder" in merged else cell
-    if cell.probe:
+    if cell.probe and not cell.is_probe_row:
         own = {key: values.get(key, each.default) for key, each in probe_keys(cell.probe).items()}
-        return replace(cell, probe_options=own)
-    return cell
+        cell = replace(cell, probe_options=own)
+    if "model" in values:
+        with merged["model"].blamed():
+            check_model(cell)
+    return with_saved_weights(cell, merged, folder)
 
 
-def _with_encoder(cell: Cell, given: Given, folder: Path) -> Cell:
-    if given.value.lower() in (UNTRAINED, PIXELS):
-        return cell.with_values({"encoder": given.value.lower()})
-    path = (_folder_of(given, folder) / expand_home(given.value)).absolute()
-    if not path.exists():
-        raise given.error(f"the encoder {path} does not exist. Give {UNTRAINED}, {PIXELS}, or a file of weights.")
-    try:
-        fingerprint = saved.fingerprint(path)
-        owners = _checked_weights(path, fingerprint, cell.settings.model, cell.data.shape)
-    except InputError as error:
-        raise given.error(f"the encoder {error}") from error
-    if owners not in (None, cell.settings.clients):
-        raise given.error(f"{path} has an encoder for each of {owners} clients, not {cell.settings.clients}")
-    return replace(cell.with_values({"encoder": str(path)}), encoder_file=fingerprint)
+def _model(given: Given, folder: Path) -> str:
+    with given.blamed():
+        return registry.resolve("model", given.value, given.folder(folder))
 
 
-@lru_cache
-def _checked_weights(path: Path, fingerprint: str, model: str, shape: Shape) -> int | None:
-    """The number of clients in the file, unless it has one model for all."""
-    weights, backbone = saved.read(path), BACKBONES[model](shape)
-    for index in range(len(weights.models)):
-        weights.load_into(backbone, index)
-    return len(weights.model_of_client) if weights.model_of_client else None
-
-
-def _folder_of(given: Given, folder: Path) -> Path:
-    """A path on the command line is relative to the working folder."""
-    return Path() if given.origin.startswith("--") else folder
-
-
-def _dataset(given: Given, folder: Path) -> tuple[str, Description]:
-    try:
-        reference = catalog.resolve(given.value, _folder_of(given, folder))
-        return reference, catalog.describe(reference)
-    except InputError as error:
-        raise given.error(str(error)) from error
+def _dataset(given: Given, folder: Path, image_size: int | None) -> tuple[str, Description]:
+    with given.blamed():
+        reference = catalog.resolve(given.value, given.folder(folder))
+        return reference, catalog.describe(reference, image_size)

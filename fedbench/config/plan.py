@@ -147,7 +147,7 @@ class Planner:
         if found.layers.keys().isdisjoint(places):
             raise tuned.nothing_tuned(self.suite, self.selection.scale)
         for (row, _), layer in found.layers.items():
-            layers.check(layer, [self.suite.rows[row].method])
+            layers.check(layer, [self.suite.rows[row].method], self.suite.path.parent)
         return found
 
     def _unswept(self, layer: Layer, row: str, column: str) -> Layer:
@@ -180,8 +180,8 @@ def _check_layers(suite: Suite, given: Overrides) -> None:
     """Covers what is not selected too, so that a mistake does not wait for the day that it is."""
     methods = dict.fromkeys(row.method for row in suite.rows.values())
     for layer in (suite.base, *suite.columns.values(), *(scale.layer for scale in suite.scales.values()), given.shared):
-        layers.check(layer, methods)
+        layers.check(layer, methods, suite.path.parent)
     for name, row in suite.rows.items():
         scaled = [scale.rows.get(name, {}) for scale in suite.scales.values()]
         for layer in (row.layer, *scaled, given.rows.get(name, {})):
-            layers.check(layer, [row.method])
+            layers.check(layer, [row.method], suite.path.parent)

@@ -3,14 +3,16 @@
 import itertools
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.config import document, figures, search
 from fedbench.config.document import Given
-from fedbench.config.values import checked
+from fedbench.config.values import check_options, checked
+from fedbench.data import catalog
 from fedbench.errors import InputError, unknown
 from fedbench.options import Declaration, declarations
 from fedbench.settings import Settings
@@ -57,7 +59,7 @@ class Suite:
 
     @property
     def name(self) -> str:
-        return self.path.stem
+        return self.path.stem if self.path.stem.strip(".") else "suite"  # It names a folder, so it must not be "..".
 
     @property
     def is_built_in(self) -> bool:
@@ -71,6 +73,7 @@ class Suite:
 def load(reference: str | Path, also_valid: Collection[str] = ()) -> Suite:
     """Reads a suite file, or the built-in suite of that name. An error may also suggest `also_valid`."""
     path = _find(Path(reference), also_valid)
+    _forget_files()
     return from_document(document.read(path), path)
 
 
@@ -78,7 +81,30 @@ def of_dataset(reference: str) -> Suite:
     """The smallest suite on a dataset, for looking at its partitions."""
     method = next(name for name, method in registry.methods().items() if not method.uses_public)
     content = {"base": {"dataset": reference}, "rows": {"any": {"method": method}}}
-    return from_document(document.parse(json.dumps(content), lambda line: reference), Path(Path(reference).name))
+    return from_mapping(content, Path(Path(reference).name))
+
+
+def from_mapping(content: Mapping[str, Any], path: Path, reread: bool = True) -> Suite:
+    """A suite that a program made. It behaves as if it lay at `path`."""
+    if reread:
+        _forget_files()
+    text = json.dumps(content, default=as_plain, ensure_ascii=False)
+    return from_document(document.parse(text, lambda line: path.name), path)
+
+
+def as_plain(value: Any) -> Any:
+    """For JSON: a path, a range, or one of NumPy's numbers or arrays."""
+    if isinstance(value, Path | range):
+        return str(value) if isinstance(value, Path) else list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise InputError(f"a suite holds text, numbers, lists and dicts, not {value!r}. Name a class by its file.")
+
+
+def _forget_files() -> None:
+    """A user's code and data may have changed since this process last read a suite."""
+    plugins.forget()
+    catalog.forget()
 
 
 def from_document(root: Given, path: Path) -> Suite:
@@ -86,7 +112,7 @@ def from_document(root: Given, path: Path) -> Suite:
         if key in declarations(Settings):
             raise given.error(f"`{key}` is a setting, so it belongs under `base`")
     top = dict.fromkeys(_KEYS, Given(None, root.origin)) | root.mapping("a suite", _KEYS)
-    rows = _rows(top["rows"])
+    rows = _rows(top["rows"], path.parent)
     columns = _columns(top["columns"], top["grid"])
     return Suite(
         path=path,
@@ -125,8 +151,8 @@ def _find(path: Path, also_valid: Collection[str]) -> Path:
     raise InputError(unknown("name" if also_valid else "suite", str(path), [*built_in, *also_valid]))
 
 
-def _rows(given: Given) -> dict[str, Row]:
-    rows = {name: _row(name, entry) for name, entry in given.mapping("rows").items()}
+def _rows(given: Given, folder: Path) -> dict[str, Row]:
+    rows = {name: _row(name, entry, folder) for name, entry in given.mapping("rows").items()}
     if not rows:
         raise given.error("a suite needs `rows`, such as `rows: {FedAvg: {method: fedavg}}`")
     floors = [row for row in rows.values() if row.role == "floor"]
@@ -135,16 +161,20 @@ def _rows(given: Given) -> dict[str, Row]:
     return rows
 
 
-def _row(name: str, given: Given) -> Row:
+def _row(name: str, given: Given, folder: Path) -> Row:
     layer = given.mapping(f"the row '{name}'")
     if "method" not in layer:
-        raise given.error(f"the row '{name}' needs a `method`: one of {', '.join(registry.methods())}")
+        raise given.error(
+            f"the row '{name}' needs a `method`: a Python file, or one of {', '.join(registry.names('method'))}"
+        )
     method, role = layer.pop("method"), layer.pop("role", None)
-    if method.string("method").lower() not in registry.methods():
-        raise method.error(unknown("method", method.text, registry.methods()))
-    if role and role.string("role") not in ROLES:
+    text = method.string("method")
+    with method.blamed():
+        reference = registry.resolve("method", text, folder)
+        check_options(reference)
+    if role and role.string("role").lower() not in ROLES:
         raise role.error(unknown("role", role.text, ROLES))
-    return Row(method.text.lower(), role.text if role else None, layer, given)
+    return Row(reference, role.text.lower() if role else None, layer, given)
 
 
 def _columns(columns: Given, grid: Given) -> dict[str, Layer]:

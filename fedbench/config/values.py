@@ -1,13 +1,16 @@
 """Checks one given value against its declaration."""
 
+import re
+from dataclasses import MISSING
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.config.document import Given
+from fedbench.errors import InputError
 from fedbench.options import Declaration, declarations
 from fedbench.settings import Settings
 
@@ -23,6 +26,18 @@ def keys_of(method: str) -> dict[str, Declaration]:
         for probe in registry.probes():
             keys |= probe_keys(probe)
     return keys | declarations(registry.method(method).Options)
+
+
+def check_options(method: str) -> None:
+    """Refuses mistakes in a method's `Options`, which would otherwise make a suite's values vanish."""
+    options, name = registry.method(method).Options, plugins.public_name(method)
+    if "__dataclass_fields__" not in vars(options):
+        raise InputError(f"{name}: its class Options needs the decorator `@dataclass(frozen=True)`")
+    for key, declaration in declarations(options).items():
+        if key in declarations(Settings) or key in ("method", "role", "seed", "seeds", "rows", "mirror"):
+            raise InputError(f"{name}: its option `{key}` has the name of a suite's own key, so rename it")
+        if declaration.default is MISSING:
+            raise InputError(f'{name}: its option `{key}` needs a default, as in `option(0.1, "What it means.")`')
 
 
 def probe_keys(probe: str) -> dict[str, Declaration]:
@@ -49,7 +64,16 @@ def checked(key: str, given: Given, declaration: Declaration) -> Any:
             raise given.error(f"{key} is past the limit of {MAX_WHOLE_NUMBER:,}")
         if all(declaration.within_limits(item) for item in items if isinstance(item, int | float)):
             return value
-    raise given.error(f"{key} must be {expectation(declaration)}, not {given.shown()}")
+    raise given.error(f"{key} must be {expectation(declaration)}, not {given.shown()}{_hint(given, declaration)}")
+
+
+def _hint(given: Given, declaration: Declaration) -> str:
+    is_share = 1 in (declaration.limits.get("at most"), declaration.limits.get("below"))
+    if re.fullmatch(r"-?\d+(,\d+)+", given.text):
+        return ". Write a number with a decimal point and no commas."
+    if is_share and (percent := re.fullmatch(r"(\d\d?(?:\.\d+)?|100) ?%?", given.text)) and float(percent[1]) > 1:
+        return f". It is a share, so {percent[1]}% is {float(percent[1]) / 100:g}."
+    return ""
 
 
 def expectation(declaration: Declaration) -> str:

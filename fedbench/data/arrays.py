@@ -17,7 +17,7 @@ from fedbench.files import atomic
 Indices = NDArray[np.int64]
 Shape = tuple[int, int, int]  # channels, height, width
 
-MAX_NPZ_BYTES = 16 * 2**30
+MAX_DATASET_BYTES = 16 * 2**30
 _NPZ_KEYS = ("x_train", "y_train", "x_test", "y_test")
 
 
@@ -34,10 +34,15 @@ class Split:
 
     def canonical(self) -> "Split":
         """Sorted by label, then by image bytes, so that no result depends on where a copy came from."""
+        return self.in_order(self.canonical_order())
+
+    def canonical_order(self) -> Indices:
         rows = np.ascontiguousarray(self.images).reshape(len(self), -1)
-        by_image = np.argsort(rows.view(f"V{rows.shape[1]}").ravel())
-        order = by_image[np.argsort(self.labels[by_image], kind="stable")]
-        return Split(rows[order].reshape(self.images.shape), self.labels[order].astype(np.int64))
+        by_image = np.argsort(rows.view(f"V{rows.shape[1]}").ravel(), kind="stable")
+        return by_image[np.argsort(self.labels[by_image], kind="stable")]
+
+    def in_order(self, order: Indices) -> "Split":
+        return Split(np.ascontiguousarray(self.images.take(order, axis=0)), self.labels[order].astype(np.int64))
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,13 @@ class Rows:
 class Dataset:
     train: Split
     test: Split
+    owners: Indices | None = None  # each training image's client, numbered from 0, if the data has natural ones
+    class_names: tuple[str, ...] = ()
 
     def canonical(self) -> "Dataset":
-        return Dataset(self.train.canonical(), self.test.canonical())
+        order = self.train.canonical_order()
+        owners = None if self.owners is None else self.owners[order].astype(np.int64)
+        return Dataset(self.train.in_order(order), self.test.canonical(), owners, self.class_names)
 
     @property
     def classes(self) -> int:
@@ -75,6 +84,8 @@ class Dataset:
             digest.update(repr(split.images.shape).encode())
             digest.update(np.ascontiguousarray(split.images).data)
             digest.update(split.labels.astype("<i8").data)
+        if self.owners is not None:
+            digest.update(self.owners.astype("<i8").data)
         return digest.hexdigest()[:16]
 
 
@@ -82,8 +93,8 @@ def read_npz(path: Path) -> Dataset:
     """Reads `x_train`, `y_train`, `x_test` and `y_test`. Labels are renumbered from 0, in sorted order."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_NPZ_BYTES:
-                raise ValueError(f"it unpacks to more than {MAX_NPZ_BYTES // 2**30} GiB")
+            if sum(member.file_size for member in archive.infolist()) > MAX_DATASET_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_DATASET_BYTES // 2**30} GiB")
         with np.load(path) as arrays:
             if missing := [key for key in _NPZ_KEYS if key not in arrays]:
                 raise ValueError(f"it lacks {', '.join(missing)}; it holds {', '.join(arrays) or 'nothing'}")
@@ -107,7 +118,8 @@ def _as_dataset(arrays: dict[str, NDArray[Any]]) -> Dataset:
         raise ValueError("y_train has only one class")
     if unseen := set(y_test.tolist()) - set(classes.tolist()):
         raise ValueError(f"y_test has the label {min(unseen)!r}, which y_train lacks")
-    return Dataset(Split(x_train, np.searchsorted(classes, y_train)), Split(x_test, np.searchsorted(classes, y_test)))
+    train, test = Split(x_train, np.searchsorted(classes, y_train)), Split(x_test, np.searchsorted(classes, y_test))
+    return Dataset(train, test, class_names=tuple(classes.astype(str).tolist()))
 
 
 def _as_images(train: NDArray[Any], test: NDArray[Any]) -> list[NDArray[np.uint8]]:

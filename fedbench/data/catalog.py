@@ -2,7 +2,7 @@
 
 import socket
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from http.client import HTTPException
 from pathlib import Path
 
@@ -28,20 +28,33 @@ def resolve(text: str, folder: Path) -> str:
         return text.lower()
     path = (folder / expand_home(text)).absolute()
     if not is_dataset(str(path)):
-        raise InputError(unknown("dataset", text, registry.named_sources()))
+        if path.exists():
+            raise InputError(f"{path} is no dataset. Give {'; or '.join(s.form for s in registry.file_sources())}.")
+        raise InputError(f"{unknown('dataset', text, registry.named_sources())} There is no {path} either.")
     if not path.exists():
         raise InputError(f"the dataset {path} does not exist")
     return str(path)
 
 
-def describe(reference: str) -> Description:
+@cache
+def describe(reference: str, image_size: int | None = None) -> Description:
     """Needs no files for a named dataset."""
     if reference in registry.named_sources():
+        if image_size:
+            raise InputError(f"`image_size` is for a folder of images, and {reference} keeps its own size")
         return registry.named_sources()[reference].description
-    dataset = _load_file(Path(reference))
+    dataset = _load_file(Path(reference), image_size)
+    clients = None if dataset.owners is None else int(dataset.owners.max()) + 1
     # Nothing says that a user's images survive a flip, and text or X-rays do not.
     return Description(
-        dataset.fingerprint, len(dataset.train), len(dataset.test), dataset.classes, dataset.shape, mirror=False
+        dataset.fingerprint,
+        len(dataset.train),
+        len(dataset.test),
+        dataset.classes,
+        dataset.shape,
+        mirror=False,
+        class_names=dataset.class_names,
+        clients=clients,
     )
 
 
@@ -50,11 +63,17 @@ def needs_download(reference: str, root: Path) -> bool:
     return source is not None and not _imported(reference, root).exists() and not source.is_present(root)
 
 
-def load(reference: str, root: Path) -> Dataset:
+def load(reference: str, root: Path, image_size: int | None = None) -> Dataset:
     """The dataset in canonical order. A named one is downloaded if `root` lacks it, and is always verified."""
     if reference in registry.named_sources():
         return _load_named(reference, root)
-    return _load_file(Path(reference))
+    return _load_file(Path(reference), image_size)
+
+
+def forget() -> None:
+    """Frees the datasets that were loaded, and reads a user's files anew from here on."""
+    for cached in (describe, _load_file, _load_named):
+        cached.cache_clear()
 
 
 def import_npz(name: str, file: Path, root: Path) -> Path:
@@ -73,14 +92,12 @@ def _imported(name: str, root: Path) -> Path:
     return root / "imported" / f"{name}.npz"
 
 
-def _load_file(path: Path) -> Dataset:
-    status = path.stat()
-    return _read_file(path, status.st_size, status.st_mtime_ns)
-
-
 @lru_cache(maxsize=2)
-def _read_file(path: Path, *version: int) -> Dataset:
-    return next(source for source in registry.file_sources() if source.accepts(path)).read(path).canonical()
+def _load_file(path: Path, image_size: int | None) -> Dataset:
+    for source in registry.file_sources():
+        if source.accepts(path):
+            return source.read(path, image_size).canonical()
+    raise InputError(f"the dataset {path} does not exist")
 
 
 @lru_cache(maxsize=2)  # A cell needs its dataset and perhaps a public one.

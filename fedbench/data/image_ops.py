@@ -75,7 +75,7 @@ def hue(images: Tensor, turns: Tensor) -> Tensor:
     position = from_red.copysign_(green - blue).div_(6).add_(per_sample(turns, images))
     # A channel is full within a sixth of its own hue, and falls to the least value over the next sixth.
     offsets = position - torch.arange(3, device=images.device).view(3, 1, 1) / 3
-    fall = offsets.sub_(offsets.round()).abs_().mul_(6).sub_(1).clamp_(0, 1)
+    fall: Tensor = offsets.sub_(offsets.round()).abs_().mul_(6).sub_(1).clamp_(0, 1)
     return fall.mul_(chroma).neg_().add_(value)
 
 

@@ -33,6 +33,11 @@ def per_class(labels: Indices, clients: int, alpha: float, min_size: int, rng: n
     return _deal(labels, counts, rng)
 
 
+def natural(owners: Indices, clients: int) -> list[Indices]:
+    """The positions of each client's own images, in the order that they have."""
+    return np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners, minlength=clients))[:-1])
+
+
 def stratified_split(labels: Indices, size: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """`size` positions that keep the class shares of `labels`, and the other positions, both shuffled."""
     class_sizes = np.unique(labels, return_counts=True)[1]

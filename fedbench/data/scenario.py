@@ -68,6 +68,10 @@ def impossibility(settings: Settings, data: Description, public: Description | N
         return "train_size", f"train_size is {size.train:,}, but the dataset has {data.train_size:,} training images"
     if (settings.test_size or 0) > data.test_size:
         return "test_size", f"test_size is {settings.test_size:,}, but the dataset has {data.test_size:,} test images"
+    if settings.partition == "natural" and data.clients is None:
+        return "partition", "a natural partition needs a folder of images with a subfolder for each client"
+    if settings.partition == "natural" and settings.clients != data.clients:
+        return "clients", f"the dataset has {data.clients} natural clients; to deal it anew, give `partition: balanced`"
     if settings.validation and not size.validation:
         return "validation", f"a validation share of {settings.validation:g} of {size.train:,} images is empty"
     if settings.clients * smallest > size.pool:
@@ -104,7 +108,10 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
     held_out, pool = take(pool, size.held_out, "held out")
 
     rng = stream(seed, "partition")
-    if settings.partition == "balanced":
+    if settings.partition == "natural":
+        assert dataset.owners is not None
+        positions = partition.natural(dataset.owners[pool], settings.clients)
+    elif settings.partition == "balanced":
         positions = partition.balanced(labels[pool], settings.clients, settings.alpha, rng)
     else:
         positions = partition.per_class(labels[pool], settings.clients, settings.alpha, settings.min_client_size, rng)

@@ -18,6 +18,8 @@ class Description:
     classes: int
     shape: Shape
     mirror: bool  # whether a left-right flip keeps an image's class
+    class_names: tuple[str, ...] = ()
+    clients: int | None = None  # if its training images have owners
 
 
 class NamedSource(ABC):
@@ -45,4 +47,4 @@ class FileSource(ABC):
     def accepts(self, path: Path) -> bool: ...
 
     @abstractmethod
-    def read(self, path: Path) -> Dataset: ...
+    def read(self, path: Path, image_size: int | None) -> Dataset: ...

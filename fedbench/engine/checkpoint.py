@@ -18,8 +18,16 @@ _BLOCK_BYTES = 2**20
 
 def save(state: dict[str, Any], path: Path) -> None:
     with atomic(path) as file:
-        torch.save(state, file)
+        write(state, file)
         file.write(_digest(file, file.seek(0, os.SEEK_END)))
+
+
+def write(content: object, file: BinaryIO) -> None:
+    """`torch.save`, which would hide a full disk behind an error of its own."""
+    try:
+        torch.save(content, file)
+    except RuntimeError as error:
+        raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
 def load(path: Path) -> dict[str, Any] | None:

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -15,7 +16,7 @@ from fedbench.engine.federation import Federation
 from fedbench.engine.learner import Learner, Loss, Model, Phase, Recipe
 from fedbench.engine.optimizer import Optimizer
 from fedbench.engine.schedules import Batches, ClientLearners
-from fedbench.models import BACKBONES, Backbone, Classifier
+from fedbench.models import Backbone, Classifier, saved
 from fedbench.models.fast import accelerate
 from fedbench.settings import Settings
 from fedbench.streams import SERVER, torch_seed
@@ -28,10 +29,12 @@ class Method(ABC):
     numbers, text, and lists and dicts of them may come and go at any time.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # of a built-in method
     uses_labels: ClassVar[bool] = True  # If not, clients show it none, and a probe scores its encoders.
     uses_public: ClassVar[bool] = False
     cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
+    # Settings and options under which every part of the method acts within the tiny runs of `fedbench check`.
+    tiny_run: ClassVar[Mapping[str, Any]] = {}
 
     @dataclass(frozen=True)
     class Options:
@@ -110,7 +113,12 @@ class Method(ABC):
 
     def new_backbone(self) -> Backbone:
         """The suite's model, with the initial weights that every method gets for this seed."""
-        return self._initialized("backbone", lambda: BACKBONES[self.settings.model](self.shape))
+        from fedbench import registry  # It imports this module.
+
+        backbone = self._initialized("backbone", lambda: registry.model(self.settings.model)(self.shape))
+        if self.settings.init:
+            saved.read(Path(self.settings.init)).load_into(backbone)
+        return backbone
 
     def new_classifier(self) -> Classifier:
         backbone = self.new_backbone()

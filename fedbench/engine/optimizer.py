@@ -8,8 +8,9 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
-_SGD = {"dampening": 0.0, "maximize": False, "is_first_step": False}  # Zero momentum makes a first step like any other.
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+# Momentum starts at zero, which makes a first step like any other.
+_SGD: dict[str, Any] = {"dampening": 0.0, "maximize": False, "is_first_step": False}
 _PLATEAU_GAIN = 1e-4  # A loss has improved if it is lower by this share.
 
 

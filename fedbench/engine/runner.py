@@ -5,7 +5,6 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,8 @@ import torch
 
 from fedbench import registry
 from fedbench.cell import ENGINE_VERSION, Cell
-from fedbench.data import catalog, scenario
-from fedbench.data.arrays import Dataset
-from fedbench.data.source import Description
+from fedbench.data import scenario
+from fedbench.data.shared import Loader
 from fedbench.engine import checkpoint, environment
 from fedbench.engine.evaluate import Judge, predictors, weights_hash
 from fedbench.engine.federation import Federation
@@ -35,44 +33,48 @@ WORK_PER_SAVE = 19
 Report = Callable[[float, bool], None]
 
 
+@dataclass(frozen=True)
+class Pause:
+    """When a cell stops early, with a checkpoint."""
+
+    after_round: int | None = None
+    after_seconds: float | None = None
+
+
 def run_cell(
     cell: Cell,
     folder: CellFolder,
-    data_dir: Path,
+    load: Loader,
     runtime: Runtime,
     report: Report = lambda *_: None,
-    pause_after: int | None = None,
+    pause: Pause = Pause(),
 ) -> None:
-    """Leaves a result in `folder`, or only a checkpoint if it pauses. It waits while another process runs the cell."""
-    with folder.lock():
-        if folder.is_finished():
-            return
-        folder.start(cell.describe())
-        try:
-            if cell.code != replace(cell).code:  # A copy has no cached value.
-                raise InputError(f"the code of {cell.method} has changed since this command started")
-            if cell.encoder_file and cell.encoder_file != saved.fingerprint(Path(cell.options["encoder"])):
-                raise InputError(f"{cell.options['encoder']} has changed since this command started")
-            run = CellRun(
-                cell, load_scenario(cell, data_dir), replace(runtime, scratch=folder.path, eager_steps=set()), report
-            )
-            result = run.complete(folder, pause_after)
-        except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.
-            folder.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
-        else:
-            if result:
-                folder.finish(result)
+    """Leaves a result in `folder`, or only a checkpoint if it pauses. The caller holds the folder's lock."""
+    if folder.is_finished():
+        return
+    folder.start(cell.describe())
+    try:
+        _check_unchanged(cell)
+        own_runtime = replace(runtime, scratch=folder.path, eager_steps=set())
+        result = CellRun(cell, load_scenario(cell, load), own_runtime, report).complete(folder, pause)
+    except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.
+        folder.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
+    else:
+        if result:
+            folder.finish(result)
 
 
-def load_scenario(cell: Cell, data_dir: Path) -> scenario.Scenario:
-    def load(reference: str, planned: Description) -> Dataset:
-        dataset = catalog.load(reference, data_dir)
-        if dataset.fingerprint != planned.fingerprint:
-            raise InputError(f"{reference} has changed since this command started")
-        return dataset
+def _check_unchanged(cell: Cell) -> None:
+    if cell.code != replace(cell).code:  # A copy has no cached value.
+        raise InputError(f"the code of {cell.inputs['method']} has changed since this command started")
+    for key, planned in cell.weights.items():
+        if not saved.is_hub_name(planned) and planned != saved.fingerprint(Path(cell.value(key))):
+            raise InputError(f"{Path(cell.value(key)).name} has changed since this command started")
 
-    public = load(str(cell.settings.public), cell.public_data) if cell.public_data else None
-    return scenario.build(cell.settings, cell.seed, load(cell.settings.dataset, cell.data), public)
+
+def load_scenario(cell: Cell, load: Loader) -> scenario.Scenario:
+    public = load(cell.public_data) if cell.public_data else None
+    return scenario.build(cell.settings, cell.seed, load(cell.data), public)
 
 
 @dataclass
@@ -107,19 +109,23 @@ class CellRun:
     def is_complete(self) -> bool:
         return len(self.history.rounds) == self._cell.settings.rounds
 
-    def complete(self, folder: CellFolder, pause_after: int | None = None) -> dict[str, Any] | None:
-        """Runs the stages that remain and returns the result, unless it first reaches the round `pause_after`."""
+    def complete(self, folder: CellFolder, pause: Pause) -> dict[str, Any] | None:
+        """Runs the stages that remain and returns the result, unless it pauses first."""
         if state := checkpoint.load(folder.checkpoint):
             self._restore(state)
             folder.write_metrics(self.history.preparation, self.history.rounds)
+        deadline = time.perf_counter() + (math.inf if pause.after_seconds is None else pause.after_seconds)
+        last_round = pause.after_round or math.inf
         try:
             while not self.is_complete:
-                if pause_after and len(self.history.rounds) >= pause_after:
-                    self._save(folder)
+                if len(self.history.rounds) >= last_round:
                     return None
                 self.advance()
-                if not self.is_complete and time.perf_counter() >= self._next_save:
+                is_pausing = len(self.history.rounds) >= last_round or time.perf_counter() >= deadline
+                if not self.is_complete and (is_pausing or time.perf_counter() >= self._next_save):
                     self._save(folder)
+                    if is_pausing:
+                        return None
             outcome = {"status": "done", **self._finish(folder)}
         except Diverged as error:
             number = self.federation.batcher.round_number
@@ -136,8 +142,11 @@ class CellRun:
             return
         number = len(history.rounds) + 1
         clients = [self.method.clients[index] for index in scenario.participants(settings, self._cell.seed, number)]
-        self._steps_expected = sum(client.steps for client in clients)
-        metrics = {"round": number, "active_clients": 0} | self._train(number, partial(self.method.round, clients))
+        clients = [client for client in clients if len(client)]  # A subset can leave a natural client empty.
+        self._steps_expected = max(1, sum(client.steps for client in clients))
+        metrics = {"round": number, "active_clients": 0} | self._train(
+            number, lambda: self.method.round(clients) if clients else None
+        )
         if number % settings.eval_every == 0 or number == settings.rounds:
             metrics |= self.judge.curve(self.method)
         history.rounds.append(metrics | self._costs())
@@ -168,10 +177,14 @@ class CellRun:
         distinct = list(dict.fromkeys(models))
         weights = [{name: tensor.cpu() for name, tensor in model.state_dict().items()} for model in distinct]
         owners = [distinct.index(model) for model in models]
+        settings = self._cell.settings
+        code = {"method": self._cell.method, "model": settings.model}  # Where a user's files were, for `load_model`.
         with atomic(folder.weights) as file:
-            torch.save({"format": FORMAT, "models": weights, "model_of_client": owners}, file)
+            checkpoint.write({"format": FORMAT, "models": weights, "model_of_client": owners, "code": code}, file)
+        if settings.init:
+            scores["init_fingerprint"] = saved.fingerprint(Path(settings.init))
         return scores | {
-            "scored_on": "validation" if self._cell.settings.validation else "test",
+            "scored_on": "validation" if settings.validation else "test",
             "scored_images": len(self.judge.data.scored),
             "weights_hash": weights_hash(distinct + self.judge.fitted),
         }

@@ -4,10 +4,12 @@ from rich.console import Console
 
 from fedbench.config.plan import Plan
 from fedbench.execution.session import Resources, Session
+from fedbench.results.render import one_line
 from fedbench.results.tracking import RunInfo
 
 
-def run(plan: Plan, resources: Resources, console: Console, dry_run: bool = False) -> None:
+def run(plan: Plan, resources: Resources, console: Console, dry_run: bool = False) -> dict[str, str]:
+    """Returns the failures that could not be stored, by cell id."""
     slots = {slot.cell.id: slot for slot in plan.distinct}
     missing = {key: slot.cell for key, slot in slots.items() if not resources.store.folder(key).is_finished()}
     session = Session(plan.suite, plan.selection.scale, missing, resources, console)
@@ -16,8 +18,8 @@ def run(plan: Plan, resources: Resources, console: Console, dry_run: bool = Fals
     if dry_run:
         session.announce()
         for key in missing:
-            console.print(f"{key}  {slots[key].label}", soft_wrap=True)
-        return
+            console.print(f"{key}  {one_line(slots[key].label)}", soft_wrap=True)
+        return {}
 
     with session:
         for key, slot in slots.items():
@@ -28,3 +30,4 @@ def run(plan: Plan, resources: Resources, console: Console, dry_run: bool = Fals
                 session.settle(info)
         for info in session.stops():
             session.settle(info)
+    return session.unrecorded

@@ -1,4 +1,4 @@
-"""How long cells will take on this hardware."""
+"""How long cells will take on this hardware, and how much memory."""
 
 import math
 import time
@@ -12,12 +12,14 @@ from fedbench.cell import Cell
 from fedbench.data import scenario
 from fedbench.data.arrays import Shape
 from fedbench.engine.optimizer import Moments, Optimizer
-from fedbench.models import BACKBONES, Classifier
+from fedbench.engine.probe import PIXELS
+from fedbench.models import Classifier
 from fedbench.models.fast import accelerate
 
 _WARM_UP_STEPS, _TIMED_STEPS = 2, 5
 _LARGE_BATCH = 128  # Past this, time grows in proportion.
 _FIXED_SECONDS = 1.0  # for the data, the models and the last evaluation
+_FIXED_BYTES = 800 * 2**20  # for Python, torch and a batch of inference
 
 
 def cell_seconds(cell: Cell, device: str) -> float:
@@ -39,10 +41,37 @@ def cell_seconds(cell: Cell, device: str) -> float:
     return _FIXED_SECONDS + seconds
 
 
+def cell_bytes(cell: Cell) -> int:
+    """A generous bound on a worker's memory, without the clients' lasting models, which can move to disk."""
+    settings, data, cost = cell.settings, cell.data, registry.method(cell.method).cost
+    weights, activations, width = _model_sizes(settings.model, data.shape)
+    pixels, pool = math.prod(data.shape), scenario.sizes(settings, data.train_size).pool
+    batch = min(settings.batch_size, pool) * (not cell.is_probe_row)
+    probing = 5 * 4 * (pool + data.test_size) * (pixels if cell.options.get("encoder") == PIXELS else width)
+    return int(
+        _FIXED_BYTES + cost * (8 * weights + 2 * batch * activations) + pool * pixels + probing * bool(cell.probe)
+    )
+
+
+@cache
+def _model_sizes(backbone: str, shape: Shape) -> tuple[int, int, int]:
+    """Bytes of the weights, bytes that one image keeps for the backward pass, and the number of features."""
+    model, kept = registry.model(backbone)(shape), {}
+
+    def note(tensor: torch.Tensor) -> torch.Tensor:
+        kept[tensor.data_ptr()] = tensor.nbytes
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        model(torch.zeros(2, *shape))
+    weights = {weight.data_ptr(): weight.nbytes for weight in model.parameters()}
+    return sum(weights.values()), sum(kept[key] for key in kept.keys() - weights.keys()) // 2, model.width
+
+
 @cache
 def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, device: str) -> float:
     timed_size = min(batch_size, _LARGE_BATCH)
-    model = accelerate(Classifier(BACKBONES[backbone](shape), classes=2)).to(device)
+    model = accelerate(Classifier(registry.model(backbone)(shape), classes=2)).to(device)
     moments = Moments(Optimizer("adam", lr=1e-3), list(model.parameters()))
     images, labels = torch.rand(timed_size, *shape, device=device), torch.arange(timed_size, device=device) % 2
     previous_threads = torch.get_num_threads()
@@ -65,7 +94,7 @@ class Forecast:
     _PRIOR_SECONDS = 20  # The estimates count as much as so many seconds of observation.
 
     def __init__(self, workers: int) -> None:
-        self._workers = workers
+        self.workers = workers
         self._estimates: dict[str, float] = {}
         self._left: dict[str, float] = {}
         self._last_seen: dict[str, float] = {}
@@ -88,7 +117,7 @@ class Forecast:
     @property
     def seconds_left(self) -> float:
         left = self._left.values()
-        return max(sum(left) / self._workers, max(left, default=0)) * self._observed / self._estimated
+        return max(sum(left) / self.workers, max(left, default=0)) * self._observed / self._estimated
 
 
 def in_words(seconds: float) -> str:

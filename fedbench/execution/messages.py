@@ -6,17 +6,26 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fedbench.cell import Cell
-    from fedbench.results.store import CellFolder
+
+
+@dataclass(frozen=True)
+class Post:
+    """Where a worker process runs. It keeps that for life."""
+
+    device: str = "cpu"  # as `--device` gives it
+    number: int = 0  # Among a machine's workers. It picks the GPU.
+    memory: int | None = None  # bytes that it may use
+    gpu_mode: str = "eager"
 
 
 @dataclass(frozen=True)
 class Job:
-    key: str  # the coordinator's name for it
     cell: "Cell"
-    folder: "CellFolder"
-    data_dir: Path
-    device: str
-    pause_after: int | None  # a round
+    folder: Path
+    datasets: Path  # a folder of `fedbench.data.shared` files
+    pause_after: int | None = None  # a round
+    seconds: float | None = None  # after which it pauses too, once its stage ends
+    wait: bool = True  # whether to wait if another command is running the cell
 
 
 @dataclass(frozen=True)
@@ -24,3 +33,5 @@ class Update:
     share_done: float
     new_metrics: bool = False
     ended: bool = False
+    is_busy: bool = False  # It ended at once, because another command has the cell.
+    error: str | None = None  # a failure that could not be stored

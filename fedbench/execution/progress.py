@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
 from fedbench.execution.estimate import Forecast, in_words
+from fedbench.results.render import one_line
 
 SECONDS_BETWEEN_LINES = 60
 
@@ -39,7 +40,7 @@ class Display:
 
     def advance(self, key: str, label: str, share_done: float) -> None:
         if key not in self._running:
-            self._running[key] = self._bars.add_task(label, total=1, note="")
+            self._running[key] = self._bars.add_task(one_line(label), total=1, note="")
         self._bars.update(self._running[key], completed=share_done)
         note = f"{self._ended}/{self._total}, {self._time_left()}"
         self._bars.update(self._overall, completed=self._forecast.share_done, note=note)
@@ -57,4 +58,4 @@ class Display:
 
     def _line(self, text: str) -> None:
         self._last_line = time.monotonic()
-        self._console.print(f"[{self._ended}/{self._total}] {text}", soft_wrap=True)
+        self._console.print(f"[{self._ended}/{self._total}] {one_line(text)}", soft_wrap=True)

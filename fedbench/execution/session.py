@@ -1,23 +1,30 @@
 """One command's workers, progress display and MLflow mirror."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 
 from fedbench.cell import Cell
 from fedbench.config.suite import Suite
-from fedbench.data import catalog
+from fedbench.errors import InputError
 from fedbench.execution import devices, estimate
 from fedbench.execution.estimate import Forecast, in_words
+from fedbench.execution.messages import Post
 from fedbench.execution.pool import Pool
 from fedbench.execution.progress import Display
+from fedbench.execution.supplies import Supplies
+from fedbench.results.mirror import Mirror
 from fedbench.results.store import Store
-from fedbench.results.tracking import Mirror, RunInfo
+from fedbench.results.tracking import RunInfo
+
+if TYPE_CHECKING:
+    from fedbench.execution.cluster import Cluster
 
 LONG_RUN_SECONDS = 12 * 3600
 
@@ -28,6 +35,8 @@ class Resources:
     data_dir: Path
     device: str = "auto"
     jobs: int | None = None
+    gpu_mode: str = "eager"
+    cluster: str | None = None
 
 
 class Session:
@@ -38,35 +47,68 @@ class Session:
     ) -> None:
         self._suite, self._scale, self._expected = suite, scale, expected
         self._resources, self._console = resources, console
-        threads = max((cell.settings.threads for cell in expected.values()), default=1)
-        self._workers = devices.for_workers(resources.device, resources.jobs, threads)[: len(expected)]
-        self._forecast = Forecast(max(1, len(self._workers)))
-        self._pool = Pool(self._workers, resources.store, resources.data_dir)
+        devices.check(resources.device, resources.gpu_mode)
+        self._threads = max((cell.settings.threads for cell in expected.values()), default=1)
+        self._posts: list[Post] = []
+        if expected and not resources.cluster:
+            needed = max(estimate.cell_bytes(cell) for cell in expected.values())
+            self._posts = devices.posts(
+                resources.device, resources.gpu_mode, resources.jobs, self._threads, needed, len(expected)
+            )
+        self._forecast = Forecast(max(1, len(self._posts)))
         self._display = Display(console, self._forecast, len(expected))
+        self._executor: Pool | Cluster | None = None
         self._runs: dict[str, RunInfo] = {}
         self._open = ExitStack()
         self.mirror = Mirror(resources.store, suite.name, scale, console)
+        self.unrecorded: dict[str, str] = {}  # key -> a failure that could not be stored
 
     def __enter__(self) -> Self:
-        _fetch_data(list(self._expected.values()), self._resources.data_dir, self._console)
         self._resources.store.ensure_writable()
-        self.announce()
-        for part in (self.mirror, self._pool, self._display):
-            self._open.enter_context(part)
+        with ExitStack() as opening:
+            if self._expected:
+                self._executor = self._start_executor(opening)
+            self.announce()
+            opening.enter_context(self.mirror)
+            opening.enter_context(self._display)
+            self._open = opening.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._open.__exit__(*exception)  # type: ignore[arg-type]
 
+    def _start_executor(self, opening: ExitStack) -> "Pool | Cluster":
+        resources, executor = self._resources, None
+        supplies = opening.enter_context(Supplies(resources.store.root, resources.data_dir, self._console))
+        if resources.cluster:
+            if not (find_spec("distributed") and find_spec("dask_jobqueue")):
+                raise InputError(
+                    '--cluster needs Dask: install FedBench with its extra, as in `pip install ".[cluster]"`'
+                )
+            from fedbench.execution.cluster import Cluster
+
+            post = Post(resources.device, gpu_mode=resources.gpu_mode)
+            executor = opening.enter_context(Cluster(resources.cluster, post, resources.store, supplies, self._console))
+            self._forecast.workers = max(1, min(executor.threads, len(self._expected)))
+        supplies.prepare_all(self._expected.values())
+        return executor or opening.enter_context(Pool(self._posts, resources.store, supplies))
+
     def announce(self) -> None:
         """Estimates the time, and says so."""
         if not self._expected:
             return
+        used = list(dict.fromkeys(post.device for post in self._posts))
         for key, cell in self._expected.items():
-            self._forecast.add(key, estimate.cell_seconds(cell, self._workers[0]))
-        seconds, workers = self._forecast.seconds_left, self._workers
-        hardware = f"{len(workers)} worker{'s' * (len(workers) > 1)} on {', '.join(dict.fromkeys(workers))}"
+            self._forecast.add(key, estimate.cell_seconds(cell, used[0] if used else "cpu"))
+        seconds, count = self._forecast.seconds_left, self._forecast.workers
+        hardware = f"{count} worker{'s' * (count > 1)} " + (f"on {', '.join(used)}" if used else "like this CPU")
         self._console.print(f"Estimated time: about {in_words(seconds)}, with {hardware}.", soft_wrap=True)
+        if used == ["cpu"] and len(self._expected) == count and count * self._threads < (cores := devices.cores()):
+            threads = f", or `--set threads={cores // count}`, which makes cells of their own"
+            advice = f"add seeds with `--set seeds=[...]`{threads * (cores // count > self._threads)}"
+            self._console.print(
+                f"That uses {count * self._threads} of {cores} cores. To use the rest, {advice}.", soft_wrap=True
+            )
         if seconds > LONG_RUN_SECONDS:
             has_quick = "quick" in self._suite.scales and self._scale != "quick"
             advice = " For a smaller table that finishes far sooner, add --scale quick." if has_quick else ""
@@ -74,13 +116,16 @@ class Session:
             self._console.print(f"That is long on this hardware.{advice} {resume}", style="yellow", soft_wrap=True)
 
     def submit(self, run: RunInfo, cell: Cell, pause_after: int | None = None) -> None:
+        assert self._executor
         self._runs[run.key] = run
-        self._pool.submit(run.key, cell, pause_after)
+        self._executor.submit(run.key, cell, pause_after)
 
     def stops(self) -> Iterator[RunInfo]:
         """Runs what is submitted, before or meanwhile, and yields each task when it ends or pauses."""
-        for key, update in self._pool.updates():
+        for key, update in self._executor.updates() if self._executor else ():
             run = self._runs[key]
+            if update.error:
+                self.unrecorded[key] = update.error
             if update.ended:
                 yield run
                 continue
@@ -92,22 +137,16 @@ class Session:
     def settle(self, run: RunInfo) -> None:
         """Reports a task as over."""
         self.mirror.sync(run)
-        if run.key in self._expected and (record := self._resources.store.folder(run.cell_id).record()):
-            self._forecast.advance(run.key, 1, time.monotonic())
-            if run.is_pruned:
-                outcome = "pruned"
-            elif record.status == "done":
-                outcome = f"{record.result['accuracy']:.2f}% in {in_words(record.result['seconds'])}"
-            else:
-                outcome = f"{record.status}: {record.result.get('error')}"
-            self._display.end(run.key, f"{run.name}: {outcome}")
-
-
-def _fetch_data(cells: Sequence[Cell], data_dir: Path, console: Console) -> None:
-    """Downloads and verifies all that the cells need, so that a missing dataset stops the command before training."""
-    references = [cell.settings.dataset for cell in cells]
-    references += [str(cell.settings.public) for cell in cells if cell.public_data]
-    for reference in dict.fromkeys(references):
-        if catalog.needs_download(reference, data_dir):
-            console.print(f"Downloading {reference} to {data_dir}.", soft_wrap=True)
-        catalog.load(reference, data_dir)
+        if run.key not in self._expected:
+            return
+        self._forecast.advance(run.key, 1, time.monotonic())
+        record = self._resources.store.folder(run.cell_id).record()
+        if run.key in self.unrecorded or record is None:
+            outcome = f"failed: {self.unrecorded.get(run.key)}"
+        elif run.is_pruned:
+            outcome = "pruned"
+        elif record.status == "done":
+            outcome = f"{record.result['accuracy']:.2f}% in {in_words(record.result['seconds'])}"
+        else:
+            outcome = f"{record.status}: {record.result.get('error')}"
+        self._display.end(run.key, f"{run.name}: {outcome}")

@@ -1,17 +1,17 @@
 """A worker process: it reads pickled jobs from standard input and writes pickled updates to standard output."""
 
 import gc
+import json
 import os
 import pickle
 import queue
-import signal
 import sys
 import threading
 import time
 import traceback
 from typing import BinaryIO
 
-from fedbench.execution.messages import Job, Update
+from fedbench.execution.messages import Job, Post, Update
 
 SECONDS_BETWEEN_UPDATES = 0.25
 
@@ -43,8 +43,7 @@ def _listen(jobs: queue.SimpleQueue[bytes]) -> None:
         os._exit(0)
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
+def main(post: Post) -> None:
     outbox = Outbox(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # What a method prints must not mix with the updates.
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -52,20 +51,35 @@ def main() -> None:
 
     import torch  # Only now, so that the thread above already watches the coordinator.
 
-    from fedbench.engine.runner import run_cell
-    from fedbench.engine.runtime import Runtime
-
     torch.set_flush_denormal(True)  # Weight decay drives unused weights to denormals, which are very slow.
     while True:
-        job: Job = pickle.loads(jobs.get())
-        run_cell(job.cell, job.folder, job.data_dir, Runtime(torch.device(job.device)), outbox.report, job.pause_after)
+        outbox.send(_run(pickle.loads(jobs.get()), post, outbox))
         gc.collect()  # A method and its learners refer to each other, and would keep their tensors for long.
-        outbox.send(Update(1, new_metrics=True, ended=True))
+
+
+def _run(job: Job, post: Post, outbox: Outbox) -> Update:
+    from filelock import Timeout
+
+    from fedbench.data import shared
+    from fedbench.engine.runner import Pause, run_cell
+    from fedbench.errors import InputError
+    from fedbench.execution import devices
+    from fedbench.results.store import CellFolder
+
+    folder, pause = CellFolder(job.folder), Pause(job.pause_after, job.seconds)
+    try:
+        with folder.lock().acquire(timeout=-1 if job.wait else 0):
+            run_cell(job.cell, folder, shared.loader(job.datasets), devices.runtime(post), outbox.report, pause)
+    except Timeout:
+        return Update(0, ended=True, is_busy=True)
+    except (OSError, InputError) as error:  # A full disk, say, which leaves no room even for a record of it.
+        return Update(1, ended=True, error=str(error))
+    return Update(1, new_metrics=True, ended=True)
 
 
 if __name__ == "__main__":
     try:
-        main()
+        main(Post(**json.loads(sys.argv[1])))
     finally:
         traceback.print_exc()
         os._exit(1)  # A normal exit would abort, because the listening thread holds standard input.

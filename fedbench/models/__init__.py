@@ -1,8 +1,5 @@
 """The networks. Each takes images (N, C, H, W) in [0, 1] and scales them itself."""
 
-from collections.abc import Callable
-
-from fedbench.data.arrays import Shape
 from fedbench.models.base import Backbone, Classifier
 from fedbench.models.cnn import Cnn, PooledCnn
 from fedbench.models.decoder import Decoder
@@ -10,7 +7,7 @@ from fedbench.models.neighbors import NearestNeighbors
 from fedbench.models.resnet import ResNet18, ResNet18Cifar
 from fedbench.models.resnet9 import ResNet9
 
-BACKBONES: dict[str, Callable[[Shape], Backbone]] = {
+BACKBONES: dict[str, type[Backbone]] = {
     "cnn": Cnn,
     "cnn_pooled": PooledCnn,
     "resnet9": ResNet9,

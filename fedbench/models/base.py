@@ -3,11 +3,16 @@
 import torch
 from torch import Tensor, nn
 
+from fedbench.data.arrays import Shape
+
 
 class Backbone(nn.Module):
-    """Maps images to features (N, width)."""
+    """Maps images (N, C, H, W) in [0, 1] to features (N, width). It is built for one `shape`, which is (C, H, W)."""
 
     width: int
+
+    def __init__(self, shape: Shape | None = None) -> None:
+        super().__init__()
 
     def new_head(self, classes: int) -> nn.Linear:
         return nn.Linear(self.width, classes)

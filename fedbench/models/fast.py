@@ -147,8 +147,8 @@ class ConvTranspose2d(nn.ConvTranspose2d):
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         if output_size or not _fits(self, input, input.numel() // self.in_channels * self.out_channels):
             return super().forward(input, output_size)
-        sides = zip(input.shape[2:], self.stride, self.padding, self.kernel_size, self.output_padding, strict=True)
-        size = tuple((side - 1) * step - 2 * int(pad) + taps + extra for side, step, pad, taps, extra in sides)
+        sides: Any = zip(input.shape[2:], self.stride, self.padding, self.kernel_size, self.output_padding, strict=True)
+        size = tuple((side - 1) * step - 2 * pad + taps + extra for side, step, pad, taps, extra in sides)
         patches = _patches(len(input), size, self.kernel_size, self.stride, self.padding)
         return _with_bias(_TransposedConvolution.apply(input, self.weight, patches), self.bias)
 

@@ -1,13 +1,16 @@
 """Reads a backbone's weights from a file, and runs none of the file's code."""
 
 import hashlib
+import os
 import pickle
+import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from fedbench.errors import InputError
@@ -20,7 +23,7 @@ State = dict[str, Tensor]
 class SavedWeights:
     """A cell's `weights.pt`, or one state dict."""
 
-    path: Path
+    path: Path | str  # as messages name it
     models: list[State]
     model_of_client: list[int] | None  # None if one model serves all
 
@@ -62,16 +65,35 @@ def fingerprint(path: Path) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
 
 
-def read(path: Path) -> SavedWeights:
+def is_hub_name(text: str) -> bool:
+    is_file = Path(text).suffix.lower() in (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
+    return not is_file and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text) is not None
+
+
+def download(name: str) -> Path:
+    """A model's weights from Hugging Face, through its client's cache."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download  # It reads the variable above as it is imported.
+
+    try:
+        return Path(hf_hub_download(name, "model.safetensors"))
+    except Exception as error:  # Its errors have no common base.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"init: {name} is no file here, and Hugging Face did not give it: {cause}") from error
+
+
+def read(path: Path, name: str | None = None) -> SavedWeights:
     content = _load(path)
     if isinstance(content, dict) and {"models", "model_of_client"} <= content.keys():
         models = [_as_state(model, path) for model in content["models"]]
         return SavedWeights(path, models, content["model_of_client"] if len(models) > 1 else None)
-    return SavedWeights(path, [_as_state(content, path)], None)
+    return SavedWeights(name or path, [_as_state(content, path)], None)
 
 
 def _load(path: Path) -> Any:
     try:
+        if path.suffix.lower() == ".safetensors":
+            return load_file(path)
         if zipfile.is_zipfile(path):  # torch would load a flipped bit unnoticed.
             with zipfile.ZipFile(path) as archive:
                 if archive.testzip():

@@ -13,6 +13,7 @@ from fedbench.config.plan import Plan
 from fedbench.config.suite import PAPER
 from fedbench.results.table import Entry, Summary, Table
 
+_FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init)=(['"]?).*[/\\](?=[^'"])""")
 _SCALES = {
     PAPER: "the suite as written",
     "quick": "a small model and a short run, so these figures cannot confirm or refute a paper's",
@@ -77,8 +78,10 @@ def command(plan: Plan) -> str:
 
 
 def _assignments_without_folders(plan: Plan) -> list[str]:
+    hub_names = tuple(name for slot in plan.slots for name in slot.cell.weights.values() if "/" in name)
     return [
-        re.sub(r"\b(dataset|public|encoder)=(['\"]?).*[/\\]", r"\1=\2", text) for text in plan.selection.assignments
+        text if text.rstrip("'\"").endswith(hub_names) else _FOLDERS.sub(r"\1=\2", text)
+        for text in plan.selection.assignments
     ]
 
 
@@ -95,9 +98,8 @@ def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str
 def _row_name(table: Table, row: str) -> str:
     declared = table.plan.suite.rows[row]
     marks = [declared.role, "public data" if registry.method(declared.method).uses_public else None]
-    marks += ["saved encoder"] * any(
-        table.entries[row, column].cell.encoder_file is not None for column in table.columns
-    )
+    loaded = {key for column in table.columns for key in table.entries[row, column].cell.weights}
+    marks += [mark for key, mark in (("init", "pretrained"), ("encoder", "saved encoder")) if key in loaded]
     return f"{row} ({', '.join(filter(None, marks))})" if any(marks) else row
 
 
@@ -239,4 +241,6 @@ def _problems(table: Table) -> list[str]:
 def _provenance(table: Table) -> str:
     environments = [record.result["environment"] for record in table.records if "environment" in record.result]
     machines = sorted({"{hardware} with torch {torch} and FedBench {fedbench}".format(**each) for each in environments})
-    return f"Measured on {'; '.join(machines)}." if machines else ""
+    reduced = sorted({entry.cell.settings.precision for entry in table.entries.values()} - {"float32"})
+    precision = f" Some or all cells trained in {' or '.join(reduced)}." * bool(reduced)
+    return f"Measured on {'; '.join(machines)}.{precision}" if machines else ""

@@ -1,5 +1,6 @@
 """Shows a partition as a table and as a picture."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +21,16 @@ def class_counts(scenario: Scenario) -> Indices:
     return np.stack([np.bincount(shard.labels, minlength=scenario.classes) for shard in scenario.shards])
 
 
-def grid(scenario: Scenario, caption: str) -> Grid:
+def grid(scenario: Scenario, names: Sequence[str], caption: str) -> Grid:
     few_classes = scenario.classes <= MAX_CLASS_COLUMNS
     body = []
     for client, (shard, counts) in enumerate(zip(scenario.shards, class_counts(scenario), strict=True)):
-        largest = [f"{label}: {counts[label]}" for label in np.argsort(-counts, kind="stable")[:5] if counts[label]]
-        totals = [client, len(shard.data), shard.labeled, np.count_nonzero(counts)]
+        largest = [
+            f"{names[label]}: {counts[label]}" for label in np.argsort(-counts, kind="stable")[:5] if counts[label]
+        ]
+        totals = [client, len(shard), shard.labeled, np.count_nonzero(counts)]
         body.append([str(value) for value in (*totals, *(counts if few_classes else [", ".join(largest)]))])
-    classes = [str(label) for label in range(scenario.classes)] if few_classes else ["Largest classes"]
+    classes = names if few_classes else ["Largest classes"]
     return Grid("Partition", caption, ["Client", "Images", "Labeled", "Classes", *classes], body)
 
 
@@ -40,7 +43,7 @@ def draw(scenario: Scenario, title: str, path: Path) -> None:
         for label, (own, before) in enumerate(zip(counts.T, (counts.cumsum(1) - counts).T, strict=True)):
             axes.barh(range(len(counts)), own, left=before, color=colours(label), label=str(label))
         axes.set(xlabel="Images", ylim=(len(counts) - 0.5, -0.5))
-        figure.legend(title="Class", loc="outside right center", frameon=False)
+        figure.legend(title="Class number", loc="outside right center", frameon=False)
     else:
         figure.colorbar(axes.imshow(counts, aspect="auto", cmap="Blues", interpolation="nearest"), label="Images")
         axes.set_xlabel("Class")

@@ -1,11 +1,12 @@
 """Renders a leaderboard. In every format a user's text stays text."""
 
+import io
 import re
 from collections.abc import Callable, Mapping
+from csv import DictWriter
 from typing import Any, Literal
 from urllib.parse import quote
 
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -29,7 +30,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """Without line breaks or control characters."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
 
@@ -42,7 +43,7 @@ def _lines(grid: Grid, escape: Callable[[str], str], bold: str) -> list[list[str
 
 
 def _markdown_text(text: str) -> str:
-    text = _one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"[\\`*|#$~]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
@@ -56,14 +57,14 @@ def markdown(page: Page, figures: Mapping[str, str]) -> str:
     for title, file in figures.items():
         blocks += [f"## {_markdown_text(title)}", f"![]({quote(file)})"]
     blocks += ["## Notes", *(_markdown_text(remark) for remark in page.remarks)]
-    return "\n\n".join([*blocks, "To run it:", f"    {_one_line(page.command)}"]) + "\n"
+    return "\n\n".join([*blocks, "To run it:", f"    {one_line(page.command)}"]) + "\n"
 
 
 def latex(page: Page) -> str:
     """The accuracy table, for a document that loads booktabs."""
 
     def escape(text: str) -> str:
-        return _one_line(text).translate(str.maketrans(_LATEX))
+        return one_line(text).translate(str.maketrans(_LATEX))
 
     grid = page.grids[0]
     body = [" & ".join(line) + r" \\" for line in _lines(grid, escape, r"\textbf{{{}}}")]
@@ -86,19 +87,28 @@ def latex(page: Page) -> str:
 def csv(lines: list[dict[str, Any]]) -> str:
     def as_text(value: Any) -> Any:
         """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+        if not isinstance(value, str):
+            return value
+        return "'" * value.lstrip().startswith(tuple("=+-@")) + re.sub(r"[\x00-\x1f]", " ", value)
 
-    frame = pd.DataFrame([{name: as_text(value) for name, value in line.items()} for line in lines], dtype=object)
-    return frame.to_csv(index=False, lineterminator="\n")
+    text = io.StringIO()
+    writer = DictWriter(text, list(lines[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: as_text(value) for name, value in line.items()} for line in lines)
+    return text.getvalue()
+
+
+def say(text: str, console: Console) -> None:
+    console.print(one_line(text), soft_wrap=True)
 
 
 def show(grid: Grid, console: Console, justify: Literal["left", "right"] = "right") -> None:
     table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, text in enumerate(grid.header):
-        table.add_column(Text(_one_line(text)), justify=justify if position else "left", overflow="fold")
+        table.add_column(Text(one_line(text)), justify=justify if position else "left", overflow="fold")
     for row, line in enumerate(grid.body):
         styles = ["bold" if (row, column) in grid.bold else "" for column in range(len(line))]
-        table.add_row(*(Text(_one_line(text), style) for text, style in zip(line, styles, strict=True)))
-    console.print(Text.assemble("\n", (_one_line(grid.title), "bold"), f". {_one_line(grid.caption)}"), soft_wrap=True)
+        table.add_row(*(Text(one_line(text), style) for text, style in zip(line, styles, strict=True)))
+    console.print(Text.assemble("\n", (one_line(grid.title), "bold"), f". {one_line(grid.caption)}"), soft_wrap=True)
     if grid.body:
         console.print(table)

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock
 
 from fedbench.errors import InputError
-from fedbench.files import write_text
+from fedbench.files import atomic, write_text
 
 FORMAT = 1
 FINISHED = ("done", "diverged")
@@ -75,8 +75,7 @@ class CellFolder:
 
     def start(self, cell: dict[str, Any]) -> None:
         """Clears what a failed or killed attempt left, except its checkpoint. The caller holds the lock."""
-        for leftover in [self.path / "result.json", self.traceback, *self.path.glob(".*.partial")]:
-            leftover.unlink(missing_ok=True)
+        self._clear_attempt()
         self._write("settings", cell)
 
     def write_metrics(self, preparation: list[Metrics], rounds: list[Metrics]) -> None:
@@ -93,10 +92,24 @@ class CellFolder:
         self._write("result", result | {"ended": _now()})
         self.checkpoint.unlink(missing_ok=True)
 
+    def adopt(self, files: dict[str, bytes]) -> None:
+        """Takes the files that another machine made for this cell. The caller holds the lock."""
+        if files:
+            self._clear_attempt()
+        for name in sorted(files, key=lambda name: name == "result.json"):  # A result vouches for the rest.
+            with atomic(self.path / Path(name).name) as file:
+                file.write(files[name])
+        if self.is_finished():
+            self.checkpoint.unlink(missing_ok=True)
+
     def fail(self, error: str, traceback: str = "") -> None:
         self._write("result", {"status": "failed", "error": error, "ended": _now()})
         if traceback:
             write_text(self.traceback, traceback)
+
+    def _clear_attempt(self) -> None:
+        for leftover in [self.path / "result.json", self.traceback, *self.path.glob(".*.partial")]:
+            leftover.unlink(missing_ok=True)
 
     def _write(self, name: str, content: dict[str, Any]) -> None:
         write_json(self.path / f"{name}.json", content)

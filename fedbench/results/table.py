@@ -129,10 +129,41 @@ class Table:
             for seed, cell in entry.cells.items():
                 record = entry.records.get(seed)
                 figures = record.figures if record and record.result else {}
-                line = {"row": row, "column": column, "method": cell.method, "seed": seed, "status": entry.status(seed)}
+                line = {
+                    "row": row,
+                    "column": column,
+                    "method": cell.inputs["method"],
+                    "seed": seed,
+                    "status": entry.status(seed),
+                }
                 line |= {name: figures.get(name) for name in _LINE_FIGURES}
                 line |= {"scale": self.plan.selection.scale, "cell": record.cell["id"] if record else cell.id}
                 lines.append(line | {name: figures.get(name) for name in probed})
+        return lines
+
+    def summaries(self) -> list[dict[str, Any]]:
+        """A line for each row and column."""
+        lines = []
+        for (row, column), entry in self.entries.items():
+            accuracy, local, gain = entry.summary("accuracy"), entry.summary("local_accuracy"), self.gain(row, column)
+            low, high = (gain and gain.interval) or (None, None)
+            lines.append(
+                {
+                    "scale": self.plan.selection.scale,
+                    "row": row,
+                    "column": column,
+                    "role": self.plan.suite.rows[row].role,
+                }
+                | {"seeds": len(entry.cells), "done": len(entry.done), "older_code": entry.is_outdated}
+                | {"accuracy": accuracy and accuracy.mean, "sd": accuracy and accuracy.deviation}
+                | {
+                    "local_accuracy": local and local.mean,
+                    "gain": gain and gain.mean,
+                    "gain_low": low,
+                    "gain_high": high,
+                }
+                | {"reported": self.plan.suite.reported.get(row, {}).get(column)}
+            )
         return lines
 
 

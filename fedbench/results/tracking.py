@@ -2,17 +2,12 @@
 
 import logging
 import os
-import queue
-import threading
-import time
+import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
-
-from filelock import FileLock
-from rich.console import Console
+from typing import TYPE_CHECKING, Any
 
 from fedbench.results import sqlite
-from fedbench.results.store import Record, Store
+from fedbench.results.store import Metrics, Record, Store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -21,8 +16,8 @@ if TYPE_CHECKING:
 # Without these MLflow would report usage and fetch a catalogue of language models.
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 # By default one call to a server that is down blocks for minutes.
-_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "4"}
-_MAX_FAULTS_IN_A_ROW = 3
+_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "4"}
+_METRIC_NAME = re.compile(r"\w[\w .-]{0,200}(/\w[\w .-]{0,40})?")  # MLflow would refuse the whole batch for another.
 _STATUS = {"pending": "RUNNING", "done": "FINISHED", "diverged": "FAILED", "failed": "FAILED", "pruned": "KILLED"}
 
 
@@ -56,11 +51,17 @@ def connect(store: Store) -> "MlflowClient":
     )
 
 
+def state(info: RunInfo, record: Record) -> tuple[str, str]:
+    """The tag `ended` and the status of a run that is up to date. Only a cell that has ended has both."""
+    return record.result.get("ended", "never"), _STATUS["pruned" if info.is_pruned else record.status]
+
+
 class Experiment:
     """Writes whatever MLflow lacks, so that repeating a call repeats nothing."""
 
     def __init__(self, client: "MlflowClient", name: str, scale: str) -> None:
         self._client, self._scale = client, scale
+        self._run_ids: dict[str, str] = {}
         found = client.get_experiment_by_name(name)
         if found and found.lifecycle_stage == "deleted":  # It would block the name and refuse all writes.
             client.restore_experiment(found.experiment_id)
@@ -73,24 +74,33 @@ class Experiment:
         if study := info.study:
             tags["mlflow.parentRunId"] = self._run(study.key, study.name, study.tags).info.run_id
         run = self._run(info.key, info.name, tags)
-        status, ended = "pruned" if info.is_pruned else record.status, record.result.get("ended", "")
-        if record.result and (run.info.status, run.data.tags.get("ended")) == (_STATUS[status], ended):
+        status = "pruned" if info.is_pruned else record.status
+        if (run.data.tags.get("ended"), run.info.status) == state(info, record):
             return
 
-        now = int(time.time() * 1000)
+        # A batch that was cut short is sent again, and MLflow drops a repeated value only if its time is the same.
+        def time_of(row: Metrics) -> int:
+            return int(run.info.start_time + 1000 * row.get("seconds", 0))
+
         metrics = [
-            Metric(key, value, now, int(row[step]))
+            Metric(key, row[key], time_of(row), int(row[step]))
             for step, rows in (("stage", record.preparation), ("round", record.rounds))
             for row in rows[int(run.data.metrics.get(step, 0)) :]
-            for key, value in row.items()
+            for key in sorted(row, key=lambda key: key == step)  # Last, since it marks the row as sent.
+            if _METRIC_NAME.fullmatch(key)
         ]
-        scores = [key for key in ("accuracy", "local_accuracy") if key in record.result and key not in run.data.metrics]
-        metrics += [Metric(key, record.result[key], now, len(record.rounds)) for key in scores]
+        scores = [key for key in record.result if key.endswith("accuracy") and key not in run.data.metrics]
+        metrics += [
+            Metric(key, record.result[key], time_of(record.result), len(record.rounds))
+            for key in scores
+            if _METRIC_NAME.fullmatch(key)
+        ]
         outcome = {"status": status} | {key: record.result.get(key, "") for key in ("ended", "error", "weights_hash")}
         parameters = [
             Param(key, str(value)) for key, value in _parameters(record).items() if key not in run.data.params
         ]
-        self._client.log_batch(run.info.run_id, metrics, parameters, [RunTag(*tag) for tag in outcome.items()])
+        self._client.log_batch(run.info.run_id, metrics, parameters)
+        self._client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in outcome.items()])  # They say it is whole.
         if status != "pending" and run.info.status != _STATUS[status]:
             self._client.set_terminated(run.info.run_id, _STATUS[status])
         elif status == "pending" and run.info.status != "RUNNING":
@@ -103,54 +113,15 @@ class Experiment:
         self._client.set_terminated(run_id)
 
     def _run(self, key: str, name: str, tags: dict[str, str]) -> "Run":
+        if key in self._run_ids:
+            return self._client.get_run(self._run_ids[key])
         found = self._client.search_runs([self._id], f"tags.fedbench_key = '{key}'", max_results=1)
         tags = tags | {"fedbench_key": key, "scale": self._scale}
-        return found[0] if found else self._client.create_run(self._id, None, tags, f"{name[:200]} ({self._scale})")
+        run: Run = found[0] if found else self._client.create_run(self._id, None, tags, f"{name[:200]} ({self._scale})")
+        self._run_ids[key] = run.info.run_id
+        return run
 
 
 def _parameters(record: Record) -> dict[str, Any]:
     inputs = record.cell["inputs"]
     return {**inputs, **record.cell["names"], "dataset_fingerprint": inputs["dataset"]}
-
-
-class Mirror:
-    """Feeds an experiment from a background thread. A fault in MLflow is reported once, and costs no result."""
-
-    def __init__(self, store: Store, suite: str, scale: str, console: Console) -> None:
-        self._store, self._suite, self._scale, self._console = store, suite, scale, console
-        self._changed: queue.SimpleQueue[RunInfo | StudyInfo | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._work, daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, exception: object, *details: object) -> None:
-        self._changed.put(None)
-        if exception is None:  # After Ctrl-C, the next command catches up.
-            self._thread.join()
-
-    def sync(self, changed: RunInfo | StudyInfo) -> None:
-        """Notes that a cell's record has changed, or that a study has ended."""
-        self._changed.put(changed)
-
-    def _work(self) -> None:
-        lock = FileLock(self._store.root / ".mlflow.lock")  # Two commands may share an output folder.
-        experiment, faults_in_a_row, has_warned = None, 0, False
-        while changed := self._changed.get():
-            try:
-                with lock:
-                    experiment = experiment or Experiment(connect(self._store), self._suite, self._scale)
-                    if isinstance(changed, StudyInfo):
-                        experiment.close_study(changed)
-                    elif record := self._store.folder(changed.cell_id).record():
-                        experiment.log_cell(changed, record)
-                faults_in_a_row = 0
-            except Exception as error:  # MLflow passes on the errors of whichever library lies below it.
-                if not has_warned:
-                    cause = str(error).partition("\n")[0][:300]
-                    message = f"MLflow missed an update ({cause}). No result is lost, and the next run tries again."
-                    self._console.print(message, style="yellow", soft_wrap=True)
-                faults_in_a_row, has_warned = faults_in_a_row + 1, True
-                if experiment is None or faults_in_a_row == _MAX_FAULTS_IN_A_ROW:
-                    return

@@ -1,7 +1,10 @@
 """Writes the files that show a table."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 
+from fedbench.cell import digest
 from fedbench.files import write_text
 from fedbench.results import render
 from fedbench.results.page import compose
@@ -18,12 +21,28 @@ def write(table: Table, folder: Path) -> Path:
 
 
 def _draw_figures(table: Table, folder: Path) -> dict[str, str]:
-    """Title -> file name."""
+    """Title -> file name. Drawing takes seconds, so figures of the same records, by the same code, are kept."""
+    suite, index = table.plan.suite, folder / ".figures.json"
+    shown = [
+        [*place, *((seed, each.cell["id"], each.result) for seed, each in entry.records.items())]
+        for place, entry in table.entries.items()
+    ]
+    drawing = [Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("figures.py", "plotting.py")]
+    columns = {name: {key: given.text for key, given in layer.items()} for name, layer in suite.columns.items()}
+    source = digest([repr(suite.figures), columns, [slot.label for slot in table.plan.slots], shown, drawing], 16)
+    with suppress(OSError, ValueError, KeyError):
+        drawn: dict[str, str] = json.loads(index.read_bytes())[source]
+        if all((folder / file).exists() for file in drawn.values()):
+            return drawn
+
+    index.unlink(missing_ok=True)
     for stale in folder.glob("figure-*.png"):
         stale.unlink(missing_ok=True)
-    if not table.plan.suite.figures:
+    if not suite.figures:
         return {}
     from fedbench.results import figures  # matplotlib is slow to import.
 
-    files = {f"figure-{number}.png": spec for number, spec in enumerate(table.plan.suite.figures, 1)}
-    return {spec.title: file for file, spec in files.items() if figures.draw(spec, table, folder / file)}
+    files = {f"figure-{number}.png": spec for number, spec in enumerate(suite.figures, 1)}
+    drawn = {spec.title: file for file, spec in files.items() if figures.draw(spec, table, folder / file)}
+    write_text(index, json.dumps({source: drawn}))
+    return drawn

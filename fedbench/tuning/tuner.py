@@ -10,6 +10,8 @@ from fedbench.execution.session import Resources, Session
 from fedbench.results.tracking import RunInfo, StudyInfo
 from fedbench.tuning.study import Study, Trial
 
+MAX_TRIALS = 1000  # The sampler's time grows with the cube of the trials.
+
 
 class Tuner:
     def __init__(self, studies: Sequence[Study], budget: int, resources: Resources) -> None:
@@ -48,6 +50,8 @@ class Tuner:
                 study, trial = running.pop(info.key)
                 folder = self._store.folder(trial.cell.id)
                 study.judge(trial, folder.record(), has_run=True)
+                if info.key in session.unrecorded:
+                    trial.status = "failed"
                 if trial.status == "pruned":
                     folder.checkpoint.unlink(missing_ok=True)
                 dispatch(study, [trial, *self._extend(study)])

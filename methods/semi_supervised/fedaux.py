@@ -58,6 +58,7 @@ class FedAux(FedAvg):
 
     name = "fedaux"
     uses_public = True
+    tiny_run = {"pretrain_epochs": 2}
 
     @dataclass(frozen=True)
     class Options(FedAvg.Options):

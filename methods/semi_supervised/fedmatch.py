@@ -87,6 +87,7 @@ class FedMatch(Method):
 
     name = "fedmatch"
     cost = 4
+    tiny_run = {"confidence": 0.1, "helper_interval": 2}
 
     @dataclass(frozen=True)
     class Options(Method.Options):

@@ -23,6 +23,7 @@ class PseudoFSSL(PureFSSL):
     """Pure-FSSL, where each round starts by labeling the images whose latents lie near a class centroid."""
 
     name = "pseudo_fssl"
+    tiny_run = {"tau": 0.6}
 
     @dataclass(frozen=True)
     class Options(PureFSSL.Options):

@@ -48,6 +48,7 @@ class SemiFed(FedAvg):
 
     name = "semifed"
     cost = 2.5
+    tiny_run = {"confidence": 0.1, "agreement": 0.5}
 
     @dataclass(frozen=True)
     class Options(FedAvg.Options):

@@ -69,6 +69,7 @@ class Orchestra(SelfSupervised):
 
     name = "orchestra"
     cost = 4
+    tiny_run = {"clustering_steps": 10}
     views = (BLURRED, SOLARIZED, BLURRED, Lots(4))
 
     @dataclass(frozen=True)

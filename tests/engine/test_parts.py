@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import CPU, NO_DATA_DIR, Constant, make_cell, start
+from helpers import CPU, Constant, digits, make_cell, start
 from torch import nn
 
 from fedbench import (
@@ -171,7 +171,7 @@ def test_accuracy_is_the_clients_mean_and_local_accuracy_weights_their_classes()
 
 def test_methods_share_the_partition_and_the_initial_backbone():
     cells = [make_cell(name, alpha=0.3) for name in ("fedavg", "pseudo_fssl")]
-    first, second = (load_scenario(cell, NO_DATA_DIR).shards for cell in cells)
+    first, second = (load_scenario(cell, digits).shards for cell in cells)
     assert all(np.array_equal(a.data.images, b.data.images) for a, b in zip(first, second, strict=True))
     fedavg, pseudo = (start(cell).method.global_model for cell in cells)
     torch.testing.assert_close(fedavg.backbone.state_dict(), pseudo.encoder[0].state_dict(), rtol=0, atol=0)

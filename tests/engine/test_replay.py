@@ -18,8 +18,8 @@ def metrics(run):
     return [{name: value for name, value in row.items() if "seconds" not in name} for row in run.history.rounds]
 
 
-@pytest.mark.parametrize("method", TRAINED)
-def test_every_method_can_be_replayed_side_by_side(method, monkeypatch):
+@pytest.mark.parametrize("method", ["fedavg", "pseudo_fssl", "is_fedvae"])  # Conformance compares all methods' weights.
+def test_replaying_side_by_side_keeps_the_weights_the_metrics_and_the_bytes(method, monkeypatch):
     recorded = []
     monkeypatch.setattr("fedbench.engine.runtime.tape", lambda step: recorded.append(1) or recorders.tape(step))
     cell = make_cell(method, schedule="cosine", **STEPS)

@@ -1,12 +1,13 @@
 import json
 import re
 
+import psutil
 import pytest
 import torch
-from helpers import NO_DATA_DIR, hash_of, make_cell, start, train
+from helpers import digits, hash_of, make_cell, start, train
 
 from fedbench import registry
-from fedbench.engine.runner import run_cell
+from fedbench.engine.runner import Pause, run_cell
 from fedbench.engine.runtime import Runtime
 from fedbench.errors import InputError
 from fedbench.results.store import CellFolder
@@ -24,7 +25,7 @@ def run(cell, folder, die_after_stages=None, device="cpu"):
         if len(stages) == die_after_stages:
             raise Killed
 
-    run_cell(cell, folder, NO_DATA_DIR, Runtime(torch.device(device)), report)
+    run_cell(cell, folder, digits, Runtime(torch.device(device)), report)
     return folder.record()
 
 
@@ -32,9 +33,8 @@ def without_times(rows):
     return [{key: value for key, value in row.items() if "seconds" not in key} for row in rows]
 
 
-CASES = [(name, {}) for name in registry.methods() if name not in registry.probes()] + [
-    ("pseudo_fssl", {"share_weights": True})
-]
+# The conformance checks resume every method. These also compare the metrics, through `run_cell`.
+CASES = [("fedaux", {}), ("is_fedvae", {}), ("pseudo_fssl", {"share_weights": True})]
 
 
 @pytest.mark.parametrize(("method", "options"), CASES)
@@ -134,3 +134,23 @@ def test_cuda_follows_the_cpu_and_resumes(method, tmp_path):
     on_gpu, on_cpu = run(cell, folder, device="cuda:0"), run(cell, CellFolder(tmp_path / "cpu"))
     assert on_gpu.status == "done"
     assert on_gpu.rounds[0].get("loss") == pytest.approx(on_cpu.rounds[0].get("loss"), rel=0.05)
+
+
+def test_stages_that_are_short_beside_a_checkpoint_share_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("fedbench.engine.runner.WORK_PER_SAVE", 10**9)
+    assert run(make_cell(rounds=5), CellFolder(tmp_path), die_after_stages=2).status == "done"
+
+
+@pytest.mark.parametrize("method", ["local", "fedmatch", "pseudo_fssl"])
+def test_client_models_that_do_not_fit_live_on_disk_with_the_same_result(method, tmp_path):
+    cell, folder = make_cell(method, rounds=3), CellFolder(tmp_path / "cell")
+    run = start(cell, memory=1, scratch=tmp_path)
+    mapped = [each for each in psutil.Process().memory_maps(grouped=False) if each.path.startswith(str(tmp_path))]
+    addresses = [[int(end, 16) for end in each.addr.split("-")] for each in mapped]
+    weights = list(run.method.learners[run.method.clients[1]].model.parameters())
+    assert all(any(low <= weight.data_ptr() < high for low, high in addresses) for weight in weights)
+    assert sum(each.rss for each in mapped) == 0
+
+    for _ in range(3):
+        run_cell(cell, folder, digits, Runtime(memory=1), pause=Pause(after_seconds=0))
+    assert folder.record().result["weights_hash"] == hash_of(train(method, rounds=3))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import NO_DATA_DIR, finish, make_cell, start, train
+from helpers import digits, finish, make_cell, start, train
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -96,7 +96,7 @@ def test_probing_changes_no_weight_and_no_statistic():
 def test_the_floor_is_the_shared_initial_backbone_with_fitted_statistics():
     floor, initial = train("linear_probe").predictors()[0], start(make_cell("f_simclr")).predictors()[0]
     torch.testing.assert_close(dict(floor.named_parameters()), dict(initial.named_parameters()), rtol=0, atol=0)
-    images = np.concatenate([shard.data.images for shard in load_scenario(make_cell(), NO_DATA_DIR).shards])
+    images = np.concatenate([shard.data.images for shard in load_scenario(make_cell(), digits).shards])
     maps = floor.layers[0]((torch.from_numpy(images) / 255 - 0.5) * 4)
     torch.testing.assert_close(floor.layers[1].running_mean, maps.mean((0, 2, 3)))
 

@@ -2,7 +2,7 @@ import copy
 from dataclasses import replace
 
 import torch
-from helpers import NO_DATA_DIR, hash_of, make_cell, start, train
+from helpers import digits, hash_of, make_cell, start, train
 from torch import nn
 from torch.nn import functional as F
 
@@ -32,7 +32,7 @@ def test_fedavg_sends_one_model_each_way_for_each_participant():
 
 def test_a_round_with_no_labels_leaves_the_model_unchanged():
     cell = make_cell()
-    scenario = load_scenario(cell, NO_DATA_DIR)
+    scenario = load_scenario(cell, digits)
     run = start(cell, replace(scenario, shards=[replace(shard, labeled=0) for shard in scenario.shards]))
     before = hash_of(run)
     run.advance()

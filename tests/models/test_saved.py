@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 import torchvision
-from helpers import NO_DATA_DIR, make_cell, start
+from helpers import digits, make_cell, start
 
 from fedbench.engine.runner import run_cell
 from fedbench.engine.runtime import Runtime
@@ -17,7 +17,7 @@ from fedbench.results.store import CellFolder
 
 
 def result_of(cell, name):
-    run_cell(cell, CellFolder(Path(name)), NO_DATA_DIR, Runtime())
+    run_cell(cell, CellFolder(Path(name)), digits, Runtime())
     return CellFolder(Path(name)).record().result
 
 

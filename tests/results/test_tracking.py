@@ -5,12 +5,13 @@ from helpers import plan_of
 from rich.console import Console
 
 from fedbench.results import tracking
+from fedbench.results.mirror import Mirror
 from fedbench.results.store import Store
 
 
 def mirror(store, slot):
     console = Console(record=True, width=500)
-    with tracking.Mirror(store, "suite", "paper", console) as active:
+    with Mirror(store, "suite", "paper", console) as active:
         for _ in range(2):
             active.sync(tracking.RunInfo(slot.cell.id, slot.cell.id, slot.label, {"row": slot.row}))
     return console.export_text()

@@ -5,7 +5,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from helpers import NO_DATA_DIR
+from helpers import NO_DATA_DIR, digits
 from ruamel.yaml import YAML
 
 from fedbench import registry
@@ -56,7 +56,7 @@ class InProcessPool:
     def updates(self):
         while self.waiting:
             key, cell, pause_after = self.waiting.pop(self.take)
-            runner.run_cell(cell, self.store.folder(cell.id), NO_DATA_DIR, "cpu", self.report, pause_after)
+            runner.run_cell(cell, self.store.folder(cell.id), digits, "cpu", self.report, pause_after)
             self.trained.append(cell)
             yield key, Update(1, ended=True)
 

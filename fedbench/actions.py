@@ -1,0 +1,120 @@
+"""What `run`, `tune` and `leaderboard` do, for the command line and for Python alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from fedbench.config import tuned as tuned_values
+from fedbench.config.plan import Planner, Selection
+from fedbench.config.suite import Suite
+from fedbench.errors import InputError
+from fedbench.execution import coordinator
+from fedbench.execution.session import Resources
+from fedbench.results import page, render, views
+from fedbench.results.store import Store
+from fedbench.results.table import Table
+
+if TYPE_CHECKING:
+    from fedbench.tuning.study import Study
+
+
+@dataclass(frozen=True)
+class Outcome:
+    table: Table
+    unrecorded: dict[str, str]  # cell id -> a failure that could not be stored
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.unrecorded and all(record.status == "done" for record in self.table.records)
+
+
+def run(
+    suite: Suite, selection: Selection, tuned: bool, resources: Resources, console: Console, dry_run: bool
+) -> Outcome:
+    store = resources.store
+    folder = store.views(suite.name, selection.scale)
+    plan = Planner(suite, replace(selection, tuned=folder if tuned else None)).plan()
+    for notice in plan.notices + plan.unpaired:
+        render.say(notice, console)
+    unrecorded = coordinator.run(plan, resources, console, dry_run)
+    table = Table(plan, store)
+    if dry_run:
+        return Outcome(table, unrecorded)
+
+    summary = page.compose(table)
+    for line in ("", summary.title, summary.scale):
+        render.say(line, console)
+    for grid in summary.grids:
+        if grid.is_headline:
+            render.show(grid, console)
+    console.print()
+    if failed := list(dict.fromkeys([*(r.cell["id"] for r in table.records if r.status == "failed"), *unrecorded])):
+        where = store.folder(failed[0]).path
+        render.say(f"Cells that failed: {len(failed)}. The same command retries them. See {where}", console)
+    render.say(f"The full leaderboard is in {views.write(table, folder)}", console)
+    return Outcome(table, unrecorded)
+
+
+def tune(
+    suite: Suite, selection: Selection, trials: int, prune: bool, resources: Resources, console: Console, dry_run: bool
+) -> "list[Study]":
+    from fedbench.tuning import planning, report  # Optuna and matplotlib are slow to import.
+    from fedbench.tuning.tuner import MAX_TRIALS, Tuner
+
+    if not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"--trials must be from 1 to {MAX_TRIALS:,}, not {trials}")
+    planner = Planner(suite, selection)
+    studies = planning.studies(planner, prune)
+    for notice in planner.notices():
+        render.say(notice, console)
+    if untuned := [row for row in planner.rows if row not in suite.tune]:
+        render.say(f"Not tuned: {', '.join(untuned)}. To tune a row, name it under `tune`.", console)
+    if prune and any(study.pause_round is None for study in studies):
+        render.say("--prune cannot act where the first half of a run has no evaluation.", console)
+    Tuner(studies, trials, resources).run(planner, console, dry_run)
+    if dry_run:
+        return studies
+
+    folder = resources.store.views(suite.name, selection.scale)
+    written = [tuned_values.write(report.findings(studies, planner), folder)]
+    written += report.draw(studies, selection.scale, folder)
+    render.show(report.grid(studies), console)
+    console.print()
+    render.say(f"Wrote {', '.join(str(path) for path in written)}", console)
+    report.copy_to_optuna(studies, resources.store)
+    return studies
+
+
+def leaderboard(
+    suites: Sequence[Suite],
+    scale: str | None,
+    selection: Selection,
+    tuned: bool,
+    store: Store,
+    to: Path,
+    console: Console,
+) -> list[Table]:
+    """Without a scale, every one that has results."""
+    tables = []
+    for suite in suites:
+        scales = [scale] if scale else list(suite.scales)
+        if tuned:  # If no scale is tuned, planning the first one says what to run.
+            scales = [name for name in scales if (store.views(suite.name, name) / "tuned.yaml").exists()] or scales
+        found = []
+        for name in scales:
+            own = replace(selection, scale=name, tuned=store.views(suite.name, name) if tuned else None)
+            found.append(Table(Planner(suite, own).plan(), store, accept_older_code=True))
+        found = [table for table in found if any(record.result for record in table.records)]
+        if not found:
+            raise InputError(
+                f"{store.root} has no results for {suite.name}{f' at {scale} scale' if scale else ''}. "
+                "Run it first, or repeat here the --out and --set of the run."
+            )
+        tables += found
+    for table in tables:
+        written = views.write(table, to / table.plan.suite.name / (table.plan.selection.scale + "-tuned" * tuned))
+        render.say(f"Wrote {written}", console)
+    return tables

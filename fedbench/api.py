@@ -1,0 +1,121 @@
+"""The commands as Python functions. Cells run in processes of their own, so a script needs no `__main__` guard."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fedbench import actions
+from fedbench.config import suite as suites
+from fedbench.config.plan import Selection
+from fedbench.errors import InputError
+from fedbench.execution.session import Resources
+from fedbench.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
+from fedbench.results.store import Store
+from fedbench.terminal import console
+
+Suite = str | Path | Mapping[str, Any]
+Names = str | Sequence[str]
+Values = Mapping[str, Any] | Sequence[str]
+
+
+def run(
+    suite: Suite,
+    *,
+    scale: str = "paper",
+    set: Values = (),
+    rows: Names = (),
+    columns: Names = (),
+    out: str | Path = DEFAULT_OUT,
+    jobs: int | None = None,
+    device: str = "auto",
+    gpu_mode: str = "eager",
+    cluster: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    tuned: bool = False,
+    dry_run: bool = False,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Runs a suite's missing cells. Returns a line for each row, column and seed, as in `results.csv`.
+
+    `suite` is a file, a built-in name, or what a file would hold. `set` maps KEY or ROW.KEY to a value. Bad input
+    raises `InputError`. A cell that fails or diverges raises nothing, and shows in `status`.
+    """
+    resources = _resources(out, data_dir, device, jobs, gpu_mode, cluster)
+    selection = _selection(scale, set, rows, columns)
+    outcome = actions.run(_suite(suite), selection, tuned, resources, console(quiet), dry_run)
+    failures = {cell: {"status": "failed", "error": error} for cell, error in outcome.unrecorded.items()}
+    return pd.DataFrame([line | failures.get(line["cell"], {}) for line in outcome.table.lines()])
+
+
+def tune(
+    suite: Suite,
+    *,
+    trials: int = 20,
+    prune: bool = False,
+    scale: str = "paper",
+    set: Values = (),
+    rows: Names = (),
+    columns: Names = (),
+    out: str | Path = DEFAULT_OUT,
+    jobs: int | None = None,
+    device: str = "auto",
+    gpu_mode: str = "eager",
+    cluster: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Searches each row's options on validation data. Returns a line for each row, column and trial."""
+    resources = _resources(out, data_dir, device, jobs, gpu_mode, cluster)
+    selection = _selection(scale, set, rows, columns)
+    studies = actions.tune(_suite(suite), selection, trials, prune, resources, console(quiet), dry_run=False)
+    return pd.DataFrame(
+        trial.values
+        | {"row": row, "column": column, "trial": trial.number, "status": trial.status}
+        | {"validation_accuracy": trial.score, "best": trial is study.best, "cell": trial.cell.id}
+        for study in studies
+        for row, column in study.places
+        for trial in study.trials
+    )
+
+
+def leaderboard(
+    suite: Suite,
+    *,
+    to: str | Path = "leaderboards",
+    scale: str | None = None,
+    set: Values = (),
+    rows: Names = (),
+    columns: Names = (),
+    out: str | Path = DEFAULT_OUT,
+    tuned: bool = False,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Writes a suite's pages from stored results. Returns a line for each scale, row and column, over the seeds."""
+    selection, store = _selection("paper", set, rows, columns), Store(expand_home(out))
+    tables = actions.leaderboard([_suite(suite)], scale, selection, tuned, store, expand_home(to), console(quiet))
+    return pd.DataFrame([line for table in tables for line in table.summaries()])
+
+
+def _suite(suite: Suite) -> suites.Suite:
+    return suites.from_mapping(suite, Path("suite")) if isinstance(suite, Mapping) else suites.load(expand_home(suite))
+
+
+def _selection(scale: str, values: Values, rows: Names, columns: Names) -> Selection:
+    if isinstance(values, Mapping):
+        values = [
+            f"{key}={json.dumps(value, default=suites.as_plain, ensure_ascii=False)}" for key, value in values.items()
+        ]
+    return Selection(scale, *([names] if isinstance(names, str) else names for names in (values, rows, columns)))  # type: ignore[arg-type]
+
+
+def _resources(
+    out: str | Path, data_dir: str | Path | None, device: str, jobs: int | None, mode: str, cluster: str | Path | None
+) -> Resources:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}")
+    data_dir = expand_home(data_dir or os.environ.get("FEDBENCH_DATA") or DEFAULT_DATA_DIR)
+    return Resources(Store(expand_home(out)), data_dir, str(device), jobs, mode, str(cluster) if cluster else None)

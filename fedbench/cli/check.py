@@ -1,0 +1,57 @@
+"""The `fedbench check` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from fedbench.cli import common
+
+
+def check(
+    subject: Annotated[str, Argument(metavar="SUITE|METHOD", help="A suite, a method's file, or a method's name.")],
+    assignments: common.Assignments = None,
+    data_dir: common.UnusedDataDir = None,
+) -> None:
+    """Validate a suite without training, or run the conformance checks on a method."""
+    from fedbench import plugins, registry
+
+    if plugins.split(subject) or (subject.lower() in registry.names("method") and not Path(subject).is_file()):
+        _check_methods(subject)
+    else:
+        _check_suite(subject, assignments or [])
+
+
+def _check_suite(reference: str, assignments: list[str]) -> None:
+    from fedbench import registry
+    from fedbench.config.plan import Planner, Selection
+    from fedbench.config.suite import load
+    from fedbench.results.render import say
+
+    suite, console = load(reference, registry.names("method")), common.console()
+    plans = {scale: Planner(suite, Selection(scale, assignments)).plan() for scale in suite.scales}
+    cells = ", ".join(f"{len(plan.distinct)} at {scale} scale" for scale, plan in plans.items())
+    say(f"{suite.name} is valid. Rows: {len(suite.rows)}. Columns: {len(suite.columns)}. Cells: {cells}.", console)
+    used = {
+        (Path(slot.cell.settings.dataset).name, slot.cell.data): None for plan in plans.values() for slot in plan.slots
+    }
+    for name, data in used:
+        sizes = f"{data.train_size:,} training and {data.test_size:,} test images of {'x'.join(map(str, data.shape))}"
+        say(f"{name}: {sizes}, {data.classes} classes{f', {data.clients} clients' * bool(data.clients)}.", console)
+
+
+def _check_methods(text: str) -> None:
+    """A file that is named without a class has all its methods checked."""
+    from fedbench import conformance, plugins, registry
+    from fedbench.config.values import check_options
+    from fedbench.results.render import say
+
+    console, has_failed = common.console(), False
+    for reference in registry.methods_in(text):
+        check_options(reference)
+        say(plugins.public_name(reference), console)
+        for verdict, line in conformance.report(reference):
+            console.print(f"  {verdict:6}  {line}", soft_wrap=True)
+            has_failed |= verdict == "FAILED"
+    if has_failed:
+        raise Exit(1)

@@ -1,0 +1,32 @@
+"""A verified dataset as one file that processes map, so that all of them share one copy in memory."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from fedbench.data.arrays import Dataset, Split
+from fedbench.data.source import Description
+from fedbench.engine import checkpoint
+from fedbench.files import atomic
+
+Loader = Callable[[Description], Dataset]
+
+
+def file_of(data: Description, folder: Path) -> Path:
+    return folder / f"{data.fingerprint}.pt"
+
+
+def write(dataset: Dataset, path: Path) -> None:
+    arrays = (dataset.train.images, dataset.train.labels, dataset.test.images, dataset.test.labels, dataset.owners)
+    with atomic(path, durable=False) as file:
+        checkpoint.write([None if array is None else torch.from_numpy(array) for array in arrays], file)
+
+
+def loader(folder: Path) -> Loader:
+    def load(data: Description) -> Dataset:
+        *tensors, owners = torch.load(file_of(data, folder), mmap=True, weights_only=True)
+        arrays = [tensor.numpy() for tensor in tensors]
+        return Dataset(Split(*arrays[:2]), Split(*arrays[2:]), None if owners is None else owners.numpy())
+
+    return load

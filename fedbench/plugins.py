@@ -1,0 +1,156 @@
+"""Classes in a user's own files, and the source that a plug-in's results depend on."""
+
+import ast
+import hashlib
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import decode_source, resolve_name
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+from fedbench.errors import InputError, unknown
+
+T = TypeVar("T")
+
+_METHODS = "fedbench.methods"
+
+
+def split(reference: str) -> tuple[Path, str] | None:
+    """The file of `FILE.py` or `FILE.py:Class`, and the class's name, which may be empty. None for anything else."""
+    file, _, name = reference.rpartition(":")
+    if reference.lower().endswith(".py"):
+        return Path(reference), ""
+    return (Path(file), name) if file.lower().endswith(".py") else None
+
+
+def public_name(reference: str) -> str:
+    """Without folders, because records get published."""
+    parts = split(reference)
+    return f"{parts[0].name}:{parts[1]}" if parts else reference
+
+
+def defined_in(module: ModuleType, base: type[T]) -> list[type[T]]:
+    classes = dict.fromkeys(member for member in vars(module).values() if inspect.isclass(member))
+    return [member for member in classes if issubclass(member, base) and member.__module__ == module.__name__]
+
+
+def candidates(path: Path, base: type[T]) -> list[type[T]]:
+    found = [member for member in defined_in(_load(path), base) if not inspect.isabstract(member)]
+    if not found:
+        unfinished = [
+            f"{member.__name__} lacks {', '.join(sorted(getattr(member, '__abstractmethods__', ())))}"
+            for member in defined_in(_load(path), base)
+        ]
+        raise InputError(f"{path}: {'; '.join(unfinished) or f'it defines no subclass of fedbench.{base.__name__}'}")
+    return found
+
+
+def find(path: Path, name: str, base: type[T]) -> type[T]:
+    found = {member.__name__: member for member in candidates(path, base)}
+    if not name and len(found) > 1:
+        choices = " or ".join(f"{path.name}:{each}" for each in found)
+        raise InputError(f"{path} defines several, so name one: {choices}")
+    if name and name not in found:
+        raise InputError(f"{path}: {unknown('class', name, found)}")
+    return found[name or next(iter(found))]
+
+
+def forget() -> None:
+    """Files are read anew from here on, since a notebook outlives edits to them."""
+    for cached in (_load, _read, neighbours):
+        cached.cache_clear()
+
+
+@cache
+def _load(path: Path) -> ModuleType:
+    module = ModuleType(f"_fedbench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
+    module.__file__, folder, writes_no_bytecode = str(path), str(path.parent), sys.dont_write_bytecode
+    beside = set(neighbours(path))
+    for name, loaded in list(sys.modules.items()):  # An older version, or another folder's file of the same name.
+        file = vars(loaded).get("__file__") if isinstance(loaded, ModuleType) else None
+        if file and name != "__main__" and (Path(file) in beside or name in _beside_others):
+            del sys.modules[name]
+    _beside_others.update(".".join(each.relative_to(path.parent).with_suffix("").parts) for each in beside)
+    sys.modules[module.__name__] = module  # Dataclasses look it up.
+    sys.path.insert(0, folder)
+    sys.dont_write_bytecode = True  # Cached bytecode can miss an edit within one second.
+    try:
+        exec(compile(_read(path), path, "exec"), vars(module))
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        raise InputError(f"{path}:{lines[-1] if lines else 1}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.dont_write_bytecode = writes_no_bytecode
+        sys.path.remove(folder)
+    if beside and folder not in sys.path:
+        sys.path.append(folder)  # for imports within functions
+    return module
+
+
+_beside_others: set[str] = set()
+
+
+@cache
+def _read(path: Path) -> str:
+    try:
+        code = decode_source(path.read_bytes())
+        ast.parse(code)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{path}:{getattr(error, 'lineno', None) or 1}: {getattr(error, 'msg', error)}") from error
+    return code
+
+
+@cache
+def neighbours(path: Path) -> list[Path]:
+    """The files in its folder, or below, that a user's file imports, directly or through each other."""
+    files = [path]
+    for file in files:  # The list grows as imports are found.
+        for name in _imports(_read(file), ".".join(file.parent.relative_to(path.parent).parts)):
+            parts = name.split(".")
+            options = [path.parent.joinpath(*parts[:end], "__init__.py") for end in range(1, len(parts) + 1)]
+            options.append(path.parent.joinpath(*parts).with_suffix(".py"))
+            files += [each for each in options if parts[0] != "fedbench" and each.is_file() and each not in files]
+    return files[1:]
+
+
+def source(plug_in: type) -> list[str]:
+    """The code, without comments, of a class's file, and of the method files and neighbours that it imports from."""
+    return _sources(sys.modules[plug_in.__module__])
+
+
+@cache
+def _sources(root: ModuleType) -> list[str]:
+    path, family = Path(inspect.getfile(root)), root.__name__.partition(".")[0]
+    related = (f"{_METHODS}.", *[f"{family}."] * (family != "fedbench"))
+    own = neighbours(path) if family.startswith("_fedbench_plugin_") else []
+    files = [(path, root.__package__), *((each, None) for each in own)]
+    for file, package in files:  # The list grows as imports are found.
+        for name in _imports(_read(file), package):
+            if name.startswith(related) and (module := sys.modules.get(name)) and module.__file__:
+                entry = (Path(module.__file__), module.__package__)
+                files += [entry] * (entry not in files and module.__file__.endswith(".py"))
+    return [without_comments(_read(file)) for file, _ in files]
+
+
+def _imports(code: str, package: str | None) -> Iterator[str]:
+    """Every name that might be a module which the code imports."""
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".") if package else ()):
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
+
+
+def without_comments(code: str) -> str:
+    tree = ast.parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:] or [ast.Pass()]
+    return ast.unparse(tree)

@@ -1,0 +1,77 @@
+"""Rebuilds a finished cell's model from its folder, without its data."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from fedbench import plugins, registry
+from fedbench.data.arrays import Rows, Split
+from fedbench.data.scenario import Scenario, Shard
+from fedbench.data.source import Description
+from fedbench.engine.federation import Federation
+from fedbench.engine.probe import PIXELS, UNTRAINED, FrozenEncoder, Probe
+from fedbench.engine.runtime import Runtime
+from fedbench.engine.state import MethodState
+from fedbench.errors import InputError
+from fedbench.files import DEFAULT_OUT, expand_home
+from fedbench.results.store import CellFolder, Store
+from fedbench.settings import Settings
+
+
+def load_model(
+    cell: str | Path, client: int = 0, *, out: str | Path = DEFAULT_OUT, code: str | Path | None = None
+) -> nn.Module:
+    """The model that scored `client`, in eval mode on the CPU. It takes images (N, C, H, W) in [0, 1].
+
+    It gives class scores, or features if a probe scored the cell. `cell` is an id within `out`, or a cell's folder.
+    A method or model in a file of your own is imported from where it ran, or else from the folder `code`.
+    """
+    folder = CellFolder(expand_home(cell)) if expand_home(cell).is_dir() else Store(expand_home(out)).folder(str(cell))
+    record = folder.record()
+    if record is None or record.status != "done" or not folder.weights.exists():
+        raise InputError(f"{folder.path} holds no finished cell with weights")
+    stored = torch.load(folder.weights, map_location="cpu", weights_only=True)
+    owners = stored["model_of_client"]
+    if not 0 <= client < len(owners):
+        raise InputError(f"the cell has clients 0 to {len(owners) - 1}, and no client {client}")
+
+    plugins.forget()
+    inputs = record.cell["inputs"] | stored.get("code", {})
+    for kind in ("method", "model"):
+        if parts := plugins.split(inputs.get(kind, "")):
+            inputs[kind] = registry.resolve(kind, f"{parts[0].name}:{parts[1]}", Path(code or parts[0].parent))
+    with torch.random.fork_rng(devices=[]):
+        model = _untrained_predictor(inputs, _description(record.cell), client)
+    try:
+        model.load_state_dict(stored["models"][owners[client]])
+    except RuntimeError as error:
+        raise InputError(f"{folder.weights} does not fit the model that today's code builds: {error}") from error
+    return model.eval()
+
+
+def _description(cell: dict[str, Any]) -> Description:
+    if "data" in cell:
+        return Description("", 0, 0, cell["data"]["classes"], tuple(cell["data"]["shape"]), mirror=False)
+    if source := registry.named_sources().get(cell["names"]["dataset"]):
+        return source.description
+    raise InputError("this record does not state its images' shape. Its weights.pt holds plain state dicts.")
+
+
+def _untrained_predictor(inputs: dict[str, Any], data: Description, client: int) -> nn.Module:
+    def own(declared: Any) -> dict[str, Any]:
+        values = {each.name: inputs[each.name] for each in fields(declared) if each.name in inputs}
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+
+    settings, method = replace(Settings(**own(Settings)), init=None), registry.method(inputs["method"])
+    options = own(method.Options)
+    if issubclass(method, Probe):
+        method, options = FrozenEncoder, {"encoder": PIXELS if options["encoder"] == PIXELS else UNTRAINED}
+    blank = Split(np.zeros((2, *data.shape), np.uint8), np.arange(2))
+    shard = Shard(Rows(blank.images, np.arange(2)), blank.labels, labeled=1)
+    scenario = Scenario(data.classes, [shard] * settings.clients, blank, blank.images)
+    built = MethodState(method, Federation(settings, 0, scenario, data, Runtime()), options).method
+    return built.predictor(built.clients[client])

@@ -1,0 +1,187 @@
+"""A user's own methods, models and initial weights."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+import torchvision
+from helpers import hash_of, make_cell, plan_of, start, train
+from safetensors.torch import save_file
+
+import fedbench as api
+from fedbench import InputError, registry
+from fedbench.models import saved
+
+METHOD = """
+from dataclasses import dataclass
+from torch.nn import functional as F
+from fedbench import Uniform, option
+from fedbench.methods.supervised.fedavg import FedAvg
+import factors
+
+class Mine(FedAvg):
+    @dataclass(frozen=True)
+    class Options(FedAvg.Options):
+        smoothing: float = option(0.1, "", search=Uniform(0, 0.5))
+
+    def loss(self, model, batch):
+        return factors.SCALE * F.cross_entropy(model(batch.x), batch.y, label_smoothing=self.options.smoothing)
+"""
+MODEL = """
+import math
+from torch import nn
+from fedbench import Backbone
+
+class Flat(Backbone):
+    width = 20
+    def __init__(self, shape):
+        super().__init__()
+        self.layer = nn.Linear(math.prod(shape), 20)
+    def forward(self, images):
+        return self.layer(images.flatten(1)).relu()
+"""
+BASE = "base: {dataset: digits, train_size: 120, test_size: 50, clients: 3, rounds: 2}\n"
+
+
+@pytest.fixture(autouse=True)
+def files():
+    Path("my work").mkdir()
+    for name, text in (("mine", METHOD), ("factors", "SCALE = 1"), ("flat", MODEL)):
+        Path(f"my work/{name}.py").write_text(text)
+
+
+def cell_of(row):
+    return plan_of(Path("my work/s.yaml"), f"{BASE}rows:\n  A: {{{row}}}").slots[0].cell
+
+
+def edit(name, old, new):
+    path = Path(f"my work/{name}.py")
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_it_is_tuned_run_and_loaded_like_a_built_in_one(fedbench):
+    cell_of("method: mine.py, model: flat.py")
+    trials = api.tune("my work/s.yaml", trials=2, quiet=True)
+    assert (trials.status.tolist(), trials.smoothing[0], trials.best.sum()) == (["done"] * 2, 0.1, 1)
+    assert fedbench("run", "my work/s.yaml", "--tuned").status == 0
+    (line,) = pd.read_csv("runs/s/paper/results.csv").itertuples()
+    assert line.method == "mine.py:Mine"
+    assert "my work" not in "".join(path.read_text() for path in Path("runs/cells").glob("*/*.json"))
+
+    Path("my work").rename("moved")
+    with pytest.raises(InputError, match=r"mine\.py: No such file"):
+        api.load_model(line.cell)
+    assert api.load_model(line.cell, code="moved")(torch.rand(2, 1, 8, 8)).shape == (2, 10)
+
+
+def test_an_edit_to_any_file_that_it_uses_makes_a_new_cell_but_a_comment_does_not():
+    cells = [cell_of("method: mine.py, model: flat.py")]
+    ids = [cells[0].id]
+    for change in [
+        ("mine", "import factors", "import factors  # a comment"),
+        ("factors", "1", "2"),
+        ("flat", "relu", "tanh"),
+    ]:
+        edit(*change)
+        cells.append(cell_of("method: mine.py:Mine, model: flat.py"))
+        ids.append(cells[-1].id)
+    assert ids[0] == ids[1] and len(set(ids)) == 3
+    assert len({cell.key for cell in cells}) == 1
+    assert registry.method(cells[-1].method).loss.__globals__["factors"].SCALE == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "row", "message"),
+    [
+        (("mine", "", ""), "method: mien.py", r"s\.yaml:3: .*mien\.py: No such file"),
+        (("mine", "", ""), "method: mine.py:Mien", "Did you mean 'Mine'"),
+        (
+            ("mine", "class Mine", "class Two(FedAvg): pass\nclass Mine"),
+            "method: mine.py",
+            "mine.py:Two or mine.py:Mine",
+        ),
+        (("mine", "def loss", "def loss("), "method: mine.py", r"mine\.py:13: "),
+        (("mine", "import factors", "import absent"), "method: mine.py", r"mine\.py:6: ModuleNotFoundError"),
+        (("mine", "@dataclass(frozen=True)", ""), "method: mine.py", "needs the decorator"),
+        (("mine", "smoothing:", "alpha:"), "method: mine.py", "`alpha` has the name of a suite's own key"),
+        (("mine", "", ""), "method: flat.py", "defines no subclass of fedbench.Method"),
+        (("flat", "width = 20", "width = 9"), "method: fedavg, model: flat.py", r"gives \(2, 20\).*promises \(2, 9\)"),
+        (("flat", "self, shape", "self"), "method: fedavg, model: flat.py", "fails on two images: TypeError"),
+    ],
+)
+def test_a_mistake_is_named_before_training(change, row, message):
+    edit(*change)
+    with pytest.raises(InputError, match=message):
+        cell_of(row)
+
+
+def test_an_installed_package_can_add_methods_and_models(monkeypatch, request):
+    info = Path("my work/extra-1.dist-info")
+    info.mkdir()
+    (info / "METADATA").write_text("Name: extra\nVersion: 1\n")
+    points = "[fedbench.methods]\nExtra = mine:Mine\nbroken = gone:X\n[fedbench.models]\nflat = flat:Flat\n"
+    (info / "entry_points.txt").write_text(points)
+    monkeypatch.syspath_prepend("my work")
+    monkeypatch.setenv("PYTHONPATH", str(Path("my work").absolute()))
+    registry.installed.cache_clear()
+    request.addfinalizer(registry.installed.cache_clear)
+    cell_of("method: EXTRA, model: flat, smoothing: 0.2")
+    assert api.run("my work/s.yaml", quiet=True)[["method", "status"]].values.tolist() == [["extra", "done"]]
+    with pytest.raises(InputError, match="cannot be imported"):
+        cell_of("method: broken")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("factors.SCALE *", "0 *", "FAILED  It learns"),
+        ("factors.SCALE *", "__import__('random').random() *", "FAILED  It is deterministic"),
+        ("self.options.smoothing", "0.1", "FAILED  Each option changes the weights: no other value of smoothing"),
+        ("factors.SCALE *", "float(batch.y[0] + 1) *", "note    Its step can be replayed"),
+        ("factors.SCALE *", "batch.z *", "FAILED  It learns: AttributeError at "),
+        (
+            "    def loss",
+            "    def round(self, clients):\n        factors.SCALE = 1 + self._federation.__dict__.setdefault('t', self.round_number)\n"
+            "        super().round(clients)\n\n    def loss",
+            "FAILED  It resumes",
+        ),
+    ],
+)
+def test_check_finds_each_kind_of_fault(fedbench, old, new, verdict):
+    edit("mine", old, new)
+    outcome = fedbench("check", "my work/mine.py")
+    assert verdict in outcome.out
+    assert outcome.status == verdict.startswith("FAILED")
+
+
+def test_init_starts_from_a_file_which_counts_by_content_and_marks_the_row():
+    trained = train().predictors()[0]
+    torch.save(trained.state_dict(), "my work/start.pt")
+    cell = cell_of("method: pseudo_fssl, init: start.pt")
+    torch.testing.assert_close(start(cell).predictors()[0].encoder[0].state_dict(), trained.backbone.state_dict() | {
+        name: torch.tensor(0) for name in trained.backbone.state_dict() if "tracked" in name
+    })  # fmt: skip
+    assert cell.inputs["init"] == saved.fingerprint(Path("my work/start.pt"))
+    assert hash_of(train(init="my work/start.pt")) != hash_of(train())
+
+
+def test_init_takes_a_name_on_hugging_face(fedbench, monkeypatch):
+    theirs = torchvision.models.resnet18()
+    save_file(theirs.state_dict(), "model.safetensors")
+    asked = []
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download",
+        lambda *names: asked.append(names) or str(Path("model.safetensors").absolute()),
+    )
+    cell_of("method: fedavg, model: resnet18, init: some/resnet18.v1, lr: 1e-9")
+    assert (fedbench("check", "my work/s.yaml").status, asked) == (0, [])
+    assert "A (pretrained)" in fedbench("run", "my work/s.yaml").out
+    assert asked == [("some/resnet18.v1", "model.safetensors")]
+    model = api.load_model(next(Path("runs/cells").iterdir()))
+    torch.testing.assert_close(model.backbone.network.conv1.weight, theirs.conv1.weight)
+
+    refused = fedbench("run", "my work/s.yaml", "--set", "A.model=cnn")
+    assert (refused.status, "some/resnet18.v1 is of another model" in refused.err) == (2, True)
+    with pytest.raises(InputError, match="does not exist"):
+        make_cell(init="weights/start.pt")
