@@ -1,15 +1,15 @@
 """All that a method's or a dataset's file imports from `fedbench`."""
 
 from fedbench.data.arrays import MAX_DATASET_BYTES, Dataset, Shape, Split, read_npz
-from fedbench.data.augment import Contrastive, Lots, Noise, RandAugment, View, plain, weak
+from fedbench.data.augment import Beta, Contrastive, Lots, Noise, RandAugment, View, plain, weak
 from fedbench.data.image_ops import turn
 from fedbench.data.source import Description, FileSource, NamedSource
-from fedbench.engine.average import Average, follow, frozen_copy
+from fedbench.engine.average import Average, copy_weights, follow, frozen_copy
 from fedbench.engine.batches import UNLABELED, Batch, Client, Draw, Samples
 from fedbench.engine.channel import Sparse, full_sizes
-from fedbench.engine.inference import evaluating, infer
+from fedbench.engine.inference import evaluating, fit_statistics, infer
 from fedbench.engine.learner import Learner, Phase
-from fedbench.engine.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent
+from fedbench.engine.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent, squared_distance
 from fedbench.engine.method import Method
 from fedbench.engine.optimizer import Optimizer, Plateau
 from fedbench.engine.probe import Probe
@@ -25,6 +25,7 @@ __all__ = [
     "Average",
     "Backbone",
     "Batch",
+    "Beta",
     "Choice",
     "Classifier",
     "Client",
@@ -54,7 +55,9 @@ __all__ = [
     "Split",
     "Uniform",
     "View",
+    "copy_weights",
     "evaluating",
+    "fit_statistics",
     "follow",
     "frozen_copy",
     "full_sizes",
@@ -67,6 +70,7 @@ __all__ = [
     "plain",
     "product",
     "read_npz",
+    "squared_distance",
     "turn",
     "weak",
 ]

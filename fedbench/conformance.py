@@ -26,6 +26,7 @@ from fedbench.results.store import CellFolder
 
 TINY = {"dataset": "digits", "train_size": 120, "test_size": 50, "clients": 3, "labeled": 0.5, "batch_size": 16}
 LEARNING = {"train_size": 400, "test_size": 200, "clients": 2, "rounds": 4, "eval_every": 4, "augment": False}
+AT_SERVER = {"labels_at": "server", "server_epochs": 2, "server_batch_size": 16}
 LEARNED_ACCURACY = 70
 MIN_SPREAD = 0.2
 
@@ -35,13 +36,14 @@ class Failure(Exception):
 
 
 class Subject:
-    """A method under test."""
+    """A method under test, with the labels at one place."""
 
-    def __init__(self, reference: str) -> None:
-        self.reference, self.method = reference, registry.method(reference)
+    def __init__(self, reference: str, place: str) -> None:
+        self.reference, self.method, self.place = reference, registry.method(reference), place
 
     def cell(self, **values: Any) -> Cell:
-        needs = {"public": 0.25} if self.method.uses_public else {}
+        needs: dict[str, Any] = {"public": 0.25} if self.method.uses_public else {}
+        needs |= AT_SERVER if self.place == "server" else {}
         row = {
             "method": self.reference,
             "rounds": 3,
@@ -131,9 +133,12 @@ def ignores_what_it_cannot_see(subject: Subject) -> None:
 def survives_tiny_clients(subject: Subject) -> None:
     """It survives tiny, empty and unlabeled clients"""
     sizes = [(1, 1), (5, 0), (5, 5), (0, 0), (17, 1)]  # images, labels
-    cell = subject.cell(clients=len(sizes))
+    cell = subject.cell(clients=len(sizes), train_size=200)
     whole = subject.scenario(cell)
-    shards = [Shard.of(each.data[:size], labels) for each, (size, labels) in zip(whole.shards, sizes, strict=True)]
+    shards = [
+        Shard.of(each.data[:size], labels * (subject.place == "clients"))
+        for each, (size, labels) in zip(whole.shards, sizes, strict=True)
+    ]
     run = subject.train(cell, replace(whole, shards=shards))
     run.judge.final(run.method)
 
@@ -191,9 +196,9 @@ CHECKS: tuple[Callable[[Subject], str | None], ...] = (
 )
 
 
-def report(reference: str) -> Iterator[tuple[str, str]]:
+def report(reference: str, place: str) -> Iterator[tuple[str, str]]:
     """For each check `ok`, `note` or `FAILED`, and a line of text."""
-    subject = Subject(reference)
+    subject = Subject(reference, place)
     for check in CHECKS:
         title = check.__doc__ or check.__name__
         try:

@@ -72,6 +72,6 @@ def _untrained_predictor(inputs: dict[str, Any], data: Description, client: int)
         method, options = FrozenEncoder, {"encoder": PIXELS if options["encoder"] == PIXELS else UNTRAINED}
     blank = Split(np.zeros((2, *data.shape), np.uint8), np.arange(2))
     shard = Shard(Rows(blank.images, np.arange(2)), blank.labels, labeled=1)
-    scenario = Scenario(data.classes, [shard] * settings.clients, blank, blank.images)
+    scenario = Scenario(data.classes, [shard] * settings.clients, blank, blank.images, blank)
     built = MethodState(method, Federation(settings, 0, scenario, data, Runtime()), options).method
     return built.predictor(built.clients[client])

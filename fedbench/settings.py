@@ -19,12 +19,14 @@ class Settings:
     public_size: int | None = option(None, "Random subset of the public images.", at_least=2)
 
     clients: int = option(10, "Number of clients.", at_least=1)
-    partition: Literal["balanced", "per_class", "natural"] = option(
-        "balanced", "Equal client sizes, sizes that vary, or the data's own clients."
+    partition: Literal["balanced", "per_class", "classes", "natural"] = option(
+        "balanced", "Equal client sizes, sizes that vary, so many classes each, or the data's own clients."
     )
     alpha: float = option(1e5, "Dirichlet concentration: small is skewed, 1e5 is IID.", above=0)
     min_client_size: int = option(10, "Smallest shard of a per_class partition.", at_least=1)
-    labeled: float = option(1.0, "Share of each client's shard that has labels.", above=0, at_most=1)
+    classes_per_client: int = option(2, "In a partition by classes.", at_least=1)
+    labeled: float = option(1.0, "Share of each client's shard that has labels, or of the pool.", above=0, at_most=1)
+    labels_at: Literal["clients", "server"] = option("clients", "At the server, the clients hold only the rest.")
     participation: float = option(1.0, "Share of the clients that take part in a round.", above=0, at_most=1)
 
     model: str = option("cnn", "The backbone: a name, or a Python file relative to the suite.")
@@ -32,6 +34,8 @@ class Settings:
     rounds: int = option(10, "Communication rounds.", at_least=1)
     local_epochs: int = option(1, "Epochs on a client in each round.", at_least=1)
     batch_size: int = option(64, "Images in a client's batch.", at_least=2)
+    server_epochs: int = option(5, "Epochs on the server's labels in each round.", at_least=1)
+    server_batch_size: int = option(250, "Images in a batch of the server's labels.", at_least=2)
     optimizer: Literal["adam", "sgd"] = option("adam", "The clients' optimizer.")
     lr: float = option(1e-3, "Learning rate.", above=0)
     momentum: float = option(0.0, "Momentum of sgd.", at_least=0, below=1)

@@ -1,15 +1,14 @@
 """Builds small cells on the bundled digits, and runs them in this process."""
 
-import json
 from pathlib import Path
 
 import torch
 
 from fedbench import registry
 from fedbench.config import suite
-from fedbench.config.document import parse
 from fedbench.config.plan import Planner, Selection
 from fedbench.config.values import keys_of
+from fedbench.conformance import AT_SERVER
 from fedbench.data import catalog
 from fedbench.engine.evaluate import weights_hash
 from fedbench.engine.runner import CellRun, load_scenario
@@ -30,8 +29,9 @@ def digits(description):
 def make_cell(method="fedavg", seed=0, **values):
     eager = dict(registry.method(method).tiny_run) | ({"latent_size": 16} if "latent_size" in keys_of(method) else {})
     public = {"public": 0.25} if registry.method(method).uses_public else {}
+    public |= AT_SERVER if "server" in (registry.method(method).label_places[0], values.get("labels_at")) else {}
     content = {"rows": {"row": {"method": method} | TINY | eager | public | values}, "seeds": [seed]}
-    loaded = suite.from_document(parse(json.dumps(content), lambda line: "test"), Path("test.yaml"))
+    loaded = suite.from_mapping(content, Path("test.yaml"), reread="dataset" in values)
     return Planner(loaded, Selection()).plan().slots[0].cell
 
 

@@ -49,9 +49,10 @@ def _check_methods(text: str) -> None:
     console, has_failed = common.console(), False
     for reference in registry.methods_in(text):
         check_options(reference)
-        say(plugins.public_name(reference), console)
-        for verdict, line in conformance.report(reference):
-            console.print(f"  {verdict:6}  {line}", soft_wrap=True)
-            has_failed |= verdict == "FAILED"
+        for place in registry.method(reference).label_places:
+            say(plugins.public_name(reference) + ", with labels at the server" * (place == "server"), console)
+            for verdict, line in conformance.report(reference, place):
+                console.print(f"  {verdict:6}  {line}", soft_wrap=True)
+                has_failed |= verdict == "FAILED"
     if has_failed:
         raise Exit(1)

@@ -84,7 +84,7 @@ def partition(
         cell = planner.cell(planner.rows[0], column)
         settings = cell.settings
         built = scenario.build(settings, cell.seed, catalog.load(settings.dataset, data_dir, settings.image_size))
-        skew = f", α = {settings.alpha:g}" * (settings.partition != "natural")
+        skew = f", α = {settings.alpha:g}" * ("alpha" in cell.inputs)
         title = f"{Path(settings.dataset).name}, {settings.partition}{skew}, seed {cell.seed}"
         names = cell.data.class_names or [str(label) for label in range(cell.data.classes)]
         title = f"{column}: {title}" if len(loaded.columns) > 1 else title

@@ -59,8 +59,12 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
         raise row.given.error(f"the row '{name}' has no `dataset`; give one in `base`")
     if method.uses_public and values.get("public") is None:
         raise row.given.error(
-            f"the row '{name}' needs `public`: a dataset, or in `base` a share such as 0.2 to hold out"
+            f"{plugins.public_name(row.method)} needs `public`: a dataset, or in `base` a share such as 0.2 to hold out"
         )
+    if (place := values.get("labels_at", Settings.labels_at)) not in method.label_places:
+        others = [name for name, other in registry.methods().items() if place in other.label_places]
+        cause = f"it needs labels at the {method.label_places[0]}, and `labels_at` is {place}"
+        raise row.given.error(f"the row '{name}' cannot run: {cause}. These can: {', '.join(others)}.")
     if issubclass(method, Probe):
         values = {key: value for key, value in values.items() if key not in TRAINING_KEYS} | {"rounds": 1}
 

@@ -60,6 +60,17 @@ class Lots:
         return dice.integers(len(images), self.below).to(images.device, non_blocking=True)
 
 
+@dataclass(frozen=True)
+class Beta:
+    """Not an image: a draw from Beta(a, a) for each sample."""
+
+    concentration: float
+
+    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
+        pairs = torch._sample_dirichlet(torch.full((len(images), 2), self.concentration), dice.generator)
+        return pairs[:, 0].to(images.device, non_blocking=True)
+
+
 def weak(images: Tensor, dice: Dice) -> Tensor:
     """A shift by up to an eighth of the image, with reflected borders, and a flip. `augment: false` turns it off."""
     if not dice.augment:
@@ -123,17 +134,30 @@ class RandAugment:
     """Cubuk et al., 2020: after the view `first`, each sample gets its own `operations` out of 14."""
 
     operations: int = 2
-    magnitude: float = 9  # out of 30
+    magnitude: float | None = 9  # out of 30; None draws one for each operation, as FixMatch does
     first: View = weak
+    chance: float = 1  # that a drawn operation is applied
+    cutout: float = 0  # the side of a grey patch at the end, as a share of the image's
 
     def __call__(self, images: Tensor, dice: Dice) -> Tensor:
         images = self.first(images, dice).clone()
         for _ in range(self.operations):
             picks = dice.integers(len(images), len(_RANDAUGMENT))
-            level = torch.where(dice.chance(len(images), 0.5), 1, -1) * self.magnitude / 30
-            for number, operation in enumerate(_RANDAUGMENT):
+            sign = torch.where(dice.chance(len(images), 0.5), 1, -1)
+            level = sign * (dice.uniform(len(images), 0, 30) if self.magnitude is None else self.magnitude) / 30
+            if self.chance < 1:
+                picks *= dice.chance(len(images), self.chance)  # The first operation does nothing.
+            for number, operation in enumerate(_RANDAUGMENT[1:], 1):
                 _apply_to(picks == number, images, operation, level)
-        return images
+        return _cut_out(images, self.cutout, dice) if self.cutout else images
+
+
+def _cut_out(images: Tensor, share: float, dice: Dice) -> Tensor:
+    """In place. The patch's centre is uniform, so a border may clip it."""
+    spans = [(torch.arange(side) + 0.5) / side - dice.uniform(len(images))[:, None] for side in images.shape[2:]]
+    rows, columns = ((span.abs() < share / 2).to(images, non_blocking=True) for span in spans)
+    inside = rows[:, None, :, None] * columns[:, None, None, :]
+    return images.mul_(1 - inside).add_(inside, alpha=0.5)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,17 @@ def per_class(labels: Indices, clients: int, alpha: float, min_size: int, rng: n
     return _deal(labels, counts, rng)
 
 
+def by_classes(labels: Indices, clients: int, classes_each: int, rng: np.random.Generator) -> list[Indices]:
+    """Each client takes the classes that the fewest hold so far. A class is split evenly among its holders."""
+    class_sizes = np.unique(labels, return_counts=True)[1]
+    holds = np.zeros((clients, len(class_sizes)))
+    holders = np.zeros(len(class_sizes))
+    for own in holds:
+        own[np.argsort(holders + rng.random(len(holders)))[:classes_each]] = 1
+        holders += own
+    return _deal(labels, _round_columns(holds, class_sizes), rng)
+
+
 def natural(owners: Indices, clients: int) -> list[Indices]:
     """The positions of each client's own images, in the order that they have."""
     return np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners, minlength=clients))[:-1])

@@ -36,6 +36,7 @@ class Scenario:
     shards: list[Shard]
     scored: Split  # the validation images if there are any, else the test images
     public: NDArray[np.uint8] | None
+    server_labeled: Split | None = None
 
     def without_labels(self) -> "Scenario":
         return replace(self, shards=[replace(shard, labeled=0) for shard in self.shards])
@@ -46,17 +47,19 @@ class Sizes:
     train: int
     validation: int
     held_out: int  # as public data
+    at_server: int  # with their labels
 
     @property
     def pool(self) -> int:
-        return self.train - self.validation - self.held_out
+        return self.train - self.validation - self.held_out - self.at_server
 
 
 def sizes(settings: Settings, available: int) -> Sizes:
     train = settings.train_size or available
     validation = round(settings.validation * train)
     held_out = round(settings.public * (train - validation)) if isinstance(settings.public, float) else 0
-    return Sizes(train, validation, held_out)
+    at_server = round(settings.labeled * (train - validation - held_out)) * (settings.labels_at == "server")
+    return Sizes(train, validation, held_out, at_server)
 
 
 def impossibility(settings: Settings, data: Description, public: Description | None) -> tuple[str, str] | None:
@@ -74,6 +77,18 @@ def impossibility(settings: Settings, data: Description, public: Description | N
         return "clients", f"the dataset has {data.clients} natural clients; to deal it anew, give `partition: balanced`"
     if settings.validation and not size.validation:
         return "validation", f"a validation share of {settings.validation:g} of {size.train:,} images is empty"
+    if (
+        settings.partition == "classes"
+        and not data.classes / settings.clients <= settings.classes_per_client <= data.classes
+    ):
+        fewest = -(-data.classes // settings.clients)
+        cause = (
+            f"{settings.clients} clients must each hold from {fewest} to {data.classes} of the {data.classes} classes"
+        )
+        return "classes_per_client", f"{cause}, but classes_per_client is {settings.classes_per_client}"
+    if settings.labels_at == "server" and (size.at_server < 2 or size.pool < settings.clients * smallest):
+        split = f"{size.at_server:,} images at the server and {size.pool:,} for {settings.clients:,} clients"
+        return "labeled", f"with labels at the server, a labeled share of {settings.labeled:g} leaves {split}"
     if settings.clients * smallest > size.pool:
         need = f"{settings.clients:,} clients of at least {smallest:,} need {settings.clients * smallest:,} images"
         if settings.clients * smallest > data.train_size:
@@ -83,7 +98,7 @@ def impossibility(settings: Settings, data: Description, public: Description | N
         else:
             culprit = "public" if size.held_out > size.validation else "validation"
         return culprit, f"{need}, but the pool has {size.pool:,}"
-    if not round(settings.labeled * size.pool / settings.clients):
+    if settings.labels_at == "clients" and not round(settings.labeled * size.pool / settings.clients):
         mean = size.pool // settings.clients
         return "labeled", f"a labeled share of {settings.labeled:g} leaves a client of {mean:,} images with no label"
     if public and public.fingerprint == data.fingerprint:
@@ -106,18 +121,23 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
     pool, _ = take(np.arange(len(labels)), size.train, "train subset")
     validation, pool = take(pool, size.validation, "validation")
     held_out, pool = take(pool, size.held_out, "held out")
+    server_labeled, labeled = None, settings.labeled
+    if size.at_server:
+        at_server, pool = take(pool, size.at_server, "server's labels")
+        server_labeled, labeled = dataset.train[at_server], 0
 
     rng = stream(seed, "partition")
     if settings.partition == "natural":
         assert dataset.owners is not None
         positions = partition.natural(dataset.owners[pool], settings.clients)
+    elif settings.partition == "classes":
+        positions = partition.by_classes(labels[pool], settings.clients, settings.classes_per_client, rng)
     elif settings.partition == "balanced":
         positions = partition.balanced(labels[pool], settings.clients, settings.alpha, rng)
     else:
         positions = partition.per_class(labels[pool], settings.clients, settings.alpha, settings.min_client_size, rng)
     shards = [
-        Shard(Rows(dataset.train.images, pool[own]), labels[pool[own]], round(settings.labeled * len(own)))
-        for own in positions
+        Shard(Rows(dataset.train.images, pool[own]), labels[pool[own]], round(labeled * len(own))) for own in positions
     ]
 
     scored = dataset.train[validation] if size.validation else fixed_subset(dataset.test, settings.test_size)
@@ -125,14 +145,24 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
     if public_dataset or size.held_out:
         images = public_dataset.train.images if public_dataset else dataset.train.images[held_out]
         public = images[stream(seed, "public").permutation(len(images))[: settings.public_size]]
-    return Scenario(dataset.classes, shards, scored, public)
+    return Scenario(dataset.classes, shards, scored, public, server_labeled)
 
 
 def partition_inputs(settings: Settings) -> dict[str, object]:
     """What decides, with the seed, which client holds which image."""
-    keys = ("dataset", "train_size", "validation", "clients", "partition", "alpha", "min_client_size")
+    keys = (
+        "dataset",
+        "train_size",
+        "validation",
+        "clients",
+        "partition",
+        "alpha",
+        "min_client_size",
+        "classes_per_client",
+    )
     share = settings.public if isinstance(settings.public, float) else None
-    return {key: getattr(settings, key) for key in keys} | {"public": share}
+    at_server = settings.labeled if settings.labels_at == "server" else None
+    return {key: getattr(settings, key) for key in keys} | {"public": share, "the server's share": at_server}
 
 
 def participants(settings: Settings, seed: int, round_number: int) -> list[int]:

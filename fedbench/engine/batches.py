@@ -21,7 +21,7 @@ _CHUNK_VALUES = 2**20
 
 @dataclass(frozen=True)
 class Samples:
-    images: Tensor  # (N, C, H, W) bytes
+    images: Tensor  # (N, C, H, W) bytes, or floats of any shape, which batches hold as they are
     targets: Tensor  # (N, ...): labels, UNLABELED, or whatever else a loss needs for each image
 
     @classmethod
@@ -59,7 +59,7 @@ class Batch:
 
 
 def as_float(images: Tensor) -> Tensor:
-    return images.to(torch.get_default_dtype()).div_(255)
+    return images if images.is_floating_point() else images.to(torch.get_default_dtype()).div_(255)
 
 
 def batch_indices(count: int, batch_size: int, steps: int, generator: torch.Generator) -> Tensor:
@@ -82,13 +82,16 @@ class Batcher:
     def generator(self, purpose: str, owner: int) -> torch.Generator:
         return torch.Generator().manual_seed(torch_seed(self.seed, purpose, owner, self.round_number))
 
+    def dice(self, purpose: str, owner: int) -> Dice:
+        return Dice(self.generator(f"views of {purpose}", owner), self.settings.augment, self.mirror)
+
     def batches(self, draw: Draw, steps: int, owner: int, purpose: str) -> Iterator[Batch]:
         samples = draw.samples
         if not samples or not steps:
             return
         batch_size = draw.batch_size or self.settings.batch_size
         indices = batch_indices(len(samples), batch_size, steps, self.generator(f"order of {purpose}", owner))
-        dice = Dice(self.generator(f"views of {purpose}", owner), self.settings.augment, self.mirror)
+        dice = self.dice(purpose, owner)
         size = indices.shape[1]
         steps_in_chunk = max(1, _CHUNK_VALUES // size // samples.images[0].numel())
         for chunk in indices.to(samples.images.device, non_blocking=True).split(steps_in_chunk):
@@ -138,6 +141,11 @@ class Client:
         """Steps in a round. They follow the whole shard, whichever part of it a method draws from."""
         settings = self._batcher.settings
         return settings.local_epochs * math.ceil(len(self) / settings.batch_size)
+
+    def viewed(self, view: View) -> Tensor:
+        """This round's one draw of a view of every image, as bytes."""
+        dice, chunks = self._batcher.dice("all images", self.index), self.images.split(1024)
+        return torch.cat([(view(as_float(chunk), dice) * 255).round().byte() for chunk in chunks])
 
     def batches(self, draw: Draw, unlabeled: Draw | None = None, steps: int | None = None) -> Iterator[Batch]:
         """This round's batches, cycling through each draw as needed. An empty first draw gives none."""

@@ -7,7 +7,7 @@ import torch
 from fedbench.data.image_ops import conform
 from fedbench.data.scenario import Scenario
 from fedbench.data.source import Description
-from fedbench.engine.batches import Batcher, Client, Shelf
+from fedbench.engine.batches import Batcher, Client, Samples, Shelf
 from fedbench.engine.channel import Channel
 from fedbench.engine.journal import Journal, Owner
 from fedbench.engine.runtime import Runtime
@@ -43,6 +43,9 @@ class Federation:
             Client(index, len(shard), torch.tensor(shard.labels[: shard.labeled], device=device), shelf, self.batcher)
             for index, shard in enumerate(scenario.shards)
         ]
+        self.server_labeled = None
+        if (known := scenario.server_labeled) is not None:
+            self.server_labeled = Samples(*(torch.from_numpy(each).to(device) for each in (known.images, known.labels)))
         self.public = None
         if scenario.public is not None:
             self.public = conform(torch.from_numpy(scenario.public), self.shape).to(device)

@@ -5,10 +5,12 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from fedbench.engine.batches import as_float
 
 _BATCH_VALUES = 2**19
+_STATISTICS_BATCH = 256
 
 
 @contextmanager
@@ -20,6 +22,12 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         yield
     finally:
         model.train(was_training)
+
+
+def fit_statistics(model: nn.Module, shuffled: Tensor) -> None:
+    """Sets BatchNorm's statistics to those of these byte images."""
+    images = shuffled if len(shuffled) > 1 else torch.cat([shuffled, shuffled])
+    update_bn(map(as_float, images.tensor_split(max(1, len(images) // _STATISTICS_BATCH))), model)
 
 
 def infer(model: nn.Module, images: Tensor) -> Tensor:

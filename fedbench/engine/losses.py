@@ -1,7 +1,7 @@
 """Loss terms that several methods share. All keep shapes fixed and never read a value back from the device."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fedbench.engine.batches import UNLABELED
@@ -20,6 +20,12 @@ def masked_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 def kl_divergence(target: Tensor, logits: Tensor) -> Tensor:
     """KL(target ‖ softmax(logits)) for each sample. `target` holds probabilities."""
     return F.kl_div(logits.log_softmax(-1), target, reduction="none").sum(-1)
+
+
+def squared_distance(model: nn.Module, fixed: nn.Module) -> Tensor:
+    """‖w - w'‖² over the parameters. Only `model` gets a gradient."""
+    pairs = zip(model.parameters(), fixed.parameters(), strict=True)
+    return torch.stack([F.mse_loss(own, other.detach(), reduction="sum") for own, other in pairs]).sum()
 
 
 def nt_xent(first: Tensor, second: Tensor, temperature: float) -> Tensor:

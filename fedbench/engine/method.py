@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fedbench.engine import schedules
-from fedbench.engine.batches import Batch, Client, Draw
+from fedbench.engine.batches import Batch, Client, Draw, Samples
 from fedbench.engine.federation import Federation
 from fedbench.engine.learner import Learner, Loss, Model, Phase, Recipe
 from fedbench.engine.optimizer import Optimizer
@@ -31,6 +31,7 @@ class Method(ABC):
 
     name: ClassVar[str]  # of a built-in method
     uses_labels: ClassVar[bool] = True  # If not, clients show it none, and a probe scores its encoders.
+    label_places: ClassVar[tuple[str, ...]] = ("clients",)  # the values of `labels_at` with which it can run
     uses_public: ClassVar[bool] = False
     cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
     # Settings and options under which every part of the method acts within the tiny runs of `fedbench check`.
@@ -94,8 +95,15 @@ class Method(ABC):
     def public(self) -> Tensor:
         """The server's unlabeled byte images, shuffled. A method that reads them must set `uses_public`."""
         if not self.uses_public or self._federation.public is None:
-            raise RuntimeError(f"{self.name} reads public data, so it must set `uses_public = True`")
+            raise RuntimeError(f"{type(self).__name__} reads public data, so it must set `uses_public = True`")
         return self._federation.public
+
+    @property
+    def server_labeled(self) -> Samples:
+        """The server's labeled images, shuffled."""
+        if self._federation.server_labeled is None:
+            raise RuntimeError("the server has labels only with `labels_at: server`")
+        return self._federation.server_labeled
 
     @property
     def optimizer(self) -> Optimizer:
@@ -153,6 +161,16 @@ class Method(ABC):
     def server_batches(self, draw: Draw, epochs: int = 1) -> Iterator[Batch]:
         steps = epochs * math.ceil(len(draw.samples) / (draw.batch_size or self.settings.batch_size))
         return self._federation.batcher.batches(draw, steps, SERVER, "samples")
+
+    def server_label_batches(self) -> Iterator[Batch]:
+        """This round's batches of the server's labels, which are the same for every method."""
+        draw = Draw(self.server_labeled, batch_size=self.settings.server_batch_size)
+        return self.server_batches(draw, self.settings.server_epochs)
+
+    def integers(self, count: int, below: int, purpose: str, client: Client | None = None) -> Tensor:
+        """Uniform whole numbers from 0, from the stream of (seed, purpose, client, round)."""
+        drawn = torch.randint(below, (count,), generator=self._generator(purpose, client))
+        return drawn.to(self._federation.device, non_blocking=True)
 
     def normal(self, shape: Sequence[int], purpose: str, client: Client | None = None) -> Tensor:
         """Standard normal noise from the stream of (seed, purpose, client, round)."""

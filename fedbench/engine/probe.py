@@ -7,16 +7,14 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import update_bn
 
-from fedbench.engine.batches import Client, as_float
+from fedbench.engine.batches import Client
+from fedbench.engine.inference import fit_statistics
 from fedbench.engine.method import Method
 from fedbench.models import saved
 from fedbench.options import option
 
 UNTRAINED, PIXELS = "untrained", "pixels"
-
-_STATISTICS_BATCH = 256
 
 
 class Probe(Method):
@@ -64,9 +62,7 @@ class FrozenEncoder(Method):
         if self.options.encoder == UNTRAINED:
             # Otherwise any method would gain from merely passing images through its BatchNorm layers.
             images = torch.cat([client.images for client in self.clients])
-            order = self.permutation(max(2, len(images)), "statistics") % len(images)
-            batches = order.tensor_split(max(1, len(images) // _STATISTICS_BATCH))
-            update_bn((as_float(images[batch]) for batch in batches), self.encoders[0])
+            fit_statistics(self.encoders[0], images[self.permutation(len(images), "statistics")])
 
     def predictor(self, client: Client) -> nn.Module:
         return self.encoders[self.encoder_of_client[client.index]]

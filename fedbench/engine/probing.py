@@ -67,7 +67,7 @@ class ProbeJudge(Judge):
 
     def final(self, method: Method) -> dict[str, Any]:
         scores: dict[str, list[float]] = defaultdict(list)
-        scored = self.data.scored
+        scored, self.fitted = self.data.scored, []
         sizes = [shard.labeled for shard in self.data.shards]
         for encoder, clients in _clients_by_encoder(method).items():
             training = torch.cat([self._features(encoder, own, clients[0]) for own in self._labeled()])

@@ -33,6 +33,8 @@ def cell_seconds(cell: Cell, device: str) -> float:
 
     client_epochs = settings.rounds * scenario.participant_count(settings) * settings.local_epochs
     seconds = method.cost * client_epochs * epoch(math.ceil(sizes.pool / settings.clients), settings.batch_size)
+    if sizes.at_server:
+        seconds += settings.rounds * settings.server_epochs * epoch(sizes.at_server, settings.server_batch_size)
     if cell.probe:  # An encoder sees all the images once, which is a third of an epoch. Fitting takes as long.
         seconds += epoch(sizes.pool + (settings.test_size or cell.data.test_size), _LARGE_BATCH) * 2 / 3
     if public_epochs := method.public_workload(settings, method.Options(**cell.options)):
@@ -43,7 +45,7 @@ def cell_seconds(cell: Cell, device: str) -> float:
 
 def cell_bytes(cell: Cell) -> int:
     """A generous bound on a worker's memory, without the clients' lasting models, which can move to disk."""
-    settings, data, cost = cell.settings, cell.data, registry.method(cell.method).cost
+    settings, data, cost = cell.settings, cell.data, max(1, registry.method(cell.method).cost)
     weights, activations, width = _model_sizes(settings.model, data.shape)
     pixels, pool = math.prod(data.shape), scenario.sizes(settings, data.train_size).pool
     batch = min(settings.batch_size, pool) * (not cell.is_probe_row)

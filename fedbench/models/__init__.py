@@ -6,13 +6,17 @@ from fedbench.models.decoder import Decoder
 from fedbench.models.neighbors import NearestNeighbors
 from fedbench.models.resnet import ResNet18, ResNet18Cifar
 from fedbench.models.resnet9 import ResNet9
+from fedbench.models.small_resnets import ResNet8, WideResNet2, WideResNet8
 
 BACKBONES: dict[str, type[Backbone]] = {
     "cnn": Cnn,
     "cnn_pooled": PooledCnn,
+    "resnet8": ResNet8,
     "resnet9": ResNet9,
     "resnet18": ResNet18,
     "resnet18_cifar": ResNet18Cifar,
+    "wrn28_2": WideResNet2,
+    "wrn28_8": WideResNet8,
 }
 
 __all__ = ["BACKBONES", "Backbone", "Classifier", "Decoder", "NearestNeighbors"]

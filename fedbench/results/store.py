@@ -128,8 +128,8 @@ class Store:
 
     def ensure_writable(self) -> None:
         try:
-            (self.root / "cells").mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=self.root / "cells").close()
+            self.root.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=self.root).close()
         except OSError as error:
             raise InputError(f"--out: results cannot be written to {self.root}: {error.strerror}") from error
 

@@ -67,6 +67,7 @@ class FedAux(FedAvg):
         distill_epochs: int = option(1, "Epochs of distillation in each round.", at_least=0)
         distill_batch_size: int = option(128, "Images in a batch of distillation.", at_least=2)
         distill_lr: float = option(5e-5, "Adam's rate in distillation.", above=0, search=LogUniform(1e-5, 1e-3))
+        equal_scores: bool = option(False, "Trust all clients alike. With no pre-training, this is FedDF.")
         score_penalty: float = option(
             0.01, "The scoring head's L2 penalty λ.", at_least=1e-5, search=LogUniform(1e-3, 1)
         )
@@ -94,7 +95,8 @@ class FedAux(FedAvg):
             train_mode=False,
         )
         self.distillation_size = int(DISTILLATION_SHARE * len(self.public))
-        self.scores: list[Tensor] = []  # for each client, its certainty on each distillation image
+        # For each client, its certainty on each distillation image.
+        self.scores = [self.public.new_ones(1, dtype=torch.float32)] * len(self.clients)
 
     @classmethod
     def public_workload(cls, settings: Settings, options: Options) -> float:
@@ -104,7 +106,8 @@ class FedAux(FedAvg):
         )
 
     def preparation(self) -> Sequence[Callable[[], None]]:
-        return [self.pretrain_one_epoch] * self.options.pretrain_epochs + [self.compute_scores]
+        scoring = [] if self.options.equal_scores else [self.compute_scores]
+        return [*[self.pretrain_one_epoch] * self.options.pretrain_epochs, *scoring]
 
     def pretrain_one_epoch(self) -> None:
         draw = Draw(Samples.without_labels(self.public), (Contrastive(),) * 2, self.options.pretrain_batch_size)
@@ -126,7 +129,7 @@ class FedAux(FedAvg):
             w = fit_scoring_head(own / longest, negatives / longest, options.score_penalty)
             deviation = privacy_noise(len(own) + len(negatives), options.score_penalty, options.epsilon, options.delta)
             w += deviation * self.normal(w.shape, "privacy", client)
-            self.scores.append(torch.sigmoid(to_distill @ self.channel.up(w / longest)) + 1e-8)
+            self.scores[client.index] = torch.sigmoid(to_distill @ self.channel.up(w / longest)) + 1e-8
 
     def round(self, clients: Sequence[Client]) -> None:
         images = self.public[: self.distillation_size]

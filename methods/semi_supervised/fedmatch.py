@@ -1,7 +1,4 @@
-"""Jeong et al., "Federated Semi-Supervised Learning with Inter-Client Consistency & Disjoint Learning", ICLR 2021.
-
-This is its scenario with labels at the clients.
-"""
+"""Jeong et al., "Federated Semi-Supervised Learning with Inter-Client Consistency & Disjoint Learning", ICLR 2021."""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,6 +27,7 @@ from fedbench import (
     masked_mean,
     option,
     plain,
+    squared_distance,
 )
 
 PAPER_LR = 1e-3
@@ -86,6 +84,7 @@ class FedMatch(Method):
     """Labels move σ and unlabeled images move ψ, in agreement with the models of similar clients."""
 
     name = "fedmatch"
+    label_places = ("clients", "server")
     cost = 4
     tiny_run = {"confidence": 0.1, "helper_interval": 2}
 
@@ -111,26 +110,32 @@ class FedMatch(Method):
 
     def setup(self) -> None:
         self.global_model = Decomposed(self.new_classifier())
+        self.at_server = self.settings.labels_at == "server"
+        on_sigma = Phase(self.supervised_loss, lambda model: model.sigma.parameters())
+        on_psi = Phase(self.unsupervised_loss, lambda model: model.psi)
+        optimizer = replace(self.optimizer, plateau=Plateau(factor=1 / 3, patience=19 if self.at_server else 4))
         # Between rounds a client's model equals its last upload, so the server's helpers can be read from here.
-        self.learners = self.client_learners(
-            self.global_model,
-            Phase(self.supervised_loss, lambda model: model.sigma.parameters()),
-            Phase(self.unsupervised_loss, lambda model: model.psi),
-            optimizer=replace(self.optimizer, plateau=Plateau(factor=1 / 3, patience=4)),
-        )
+        phases = [on_psi] if self.at_server else [on_sigma, on_psi]
+        self.learners = self.client_learners(self.global_model, *phases, optimizer=optimizer)
+        if self.at_server:
+            self.server = self.server_learner("server", self.global_model, on_sigma, optimizer=optimizer)
         self.noise_image = nn.init.trunc_normal_(torch.empty(1, *self.shape), 125, 125, 0, 255).round().byte()
         self.embeddings: dict[int, Tensor] = {}
 
     def round(self, clients: Sequence[Client]) -> None:
-        clients = [client for client in clients if client.labeled]
+        if self.at_server:
+            self.server.reset_optimizer()
+            self.server.fit(self.server_label_batches())
+        else:
+            clients = [client for client in clients if client.labeled]
         # All helpers are consulted before anyone trains, while they are still the last round's uploads.
         advice = self.consult_helpers(clients)
         for client in clients:
             self.download(client)
 
         def batches(client: Client) -> Iterable[Batch]:
-            unlabeled = Samples(client.unlabeled.images, advice[client.index])
-            return client.batches(Draw(client.labeled), Draw(unlabeled, views=(plain, RandAugment(operations=6))))
+            unlabeled = Draw(Samples(client.unlabeled.images, advice[client.index]), (plain, RandAugment(operations=6)))
+            return client.batches(unlabeled) if self.at_server else client.batches(Draw(client.labeled), unlabeled)
 
         self.learners.fit(clients, batches)
 
@@ -170,14 +175,12 @@ class FedMatch(Method):
         return self.options.classification_weight * F.cross_entropy(model(batch.x), batch.y)
 
     def unsupervised_loss(self, model: Decomposed, batch: Batch) -> Tensor:
-        pairs = zip(model.sigma.parameters(), model.psi, strict=True)
-        l2 = torch.stack([F.mse_loss(psi, sigma, reduction="sum") for sigma, psi in pairs]).sum()
+        l2 = squared_distance(model.psi, model.sigma)
         l1 = torch.stack([psi.abs().sum() for psi in model.psi]).sum()
         # Each step closes 2 * lr * weight of the gap to σ, which would overshoot at a high rate if it were not scaled.
         loss = self.options.l2_weight * min(1, PAPER_LR / self.settings.lr) * l2 + self.options.l1_weight * l1
-        if batch.unlabeled is None:
-            return loss
-        return loss + self.options.consistency_weight * self.consistency(model, batch.unlabeled)
+        unlabeled = batch if self.at_server else batch.unlabeled
+        return loss + self.options.consistency_weight * self.consistency(model, unlabeled) if unlabeled else loss
 
     def consistency(self, model: Decomposed, unlabeled: Batch) -> Tensor:
         """The paper's Φ, over the images on which the local model is confident."""
@@ -207,8 +210,10 @@ class FedMatch(Method):
         model = self.learners[client].model
         model.drop_small_psi(self.options.psi_threshold)
         updates = changes(model, self.global_model, self.options.change_threshold)
-        for own, shared, update in zip(model.parameters(), self.global_model.parameters(), updates, strict=True):
-            own.copy_(self.channel.up(update).applied_to(shared))
+        kept_back = len(model.psi) if self.at_server else 0  # σ comes first, and then is the server's alone.
+        tensors = zip(model.parameters(), self.global_model.parameters(), updates, strict=True)
+        for position, (own, shared, update) in enumerate(tensors):
+            own.copy_(shared if position < kept_back else self.channel.up(update).applied_to(shared))
         for buffer in model.buffers():
             self.channel.up(buffer)
         return model

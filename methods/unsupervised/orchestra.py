@@ -95,9 +95,9 @@ class Orchestra(SelfSupervised):
 
     def round_zero(self) -> None:
         """Clusters the projections of the untrained network, on copies, so that BatchNorm's statistics stay."""
-        self.channel.down(self.global_model.averaged["target"], receivers=len(self.clients))
         uploads = []
-        for client in self.clients:
+        for client in filter(len, self.clients):
+            self.channel.down(self.global_model.averaged["target"])
             model = frozen_copy(self.global_model)
             steps = math.ceil(min(self.options.memory_size, len(client)) / self.settings.batch_size)
             for batch in client.batches(Draw(client.unlabeled, (BLURRED,)), steps=steps):

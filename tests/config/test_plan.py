@@ -3,7 +3,7 @@ from importlib import import_module
 import pytest
 from helpers import make_cell, plan_of
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
 from fedbench.errors import InputError
@@ -89,8 +89,8 @@ def test_a_key_covers_what_the_method_uses_and_nothing_else():
 
 def test_the_code_version_covers_bases_but_not_comments():
     code = "def f():\n    return 1\n"
-    assert registry.without_comments('"""A."""\ndef f():\n    """B."""\n    return 1  # C\n') == code.strip()
-    assert registry.source(registry.method("fedavg"))[0] in registry.source(registry.method("semifed"))
+    assert plugins.without_comments('"""A."""\ndef f():\n    """B."""\n    return 1  # C\n') == code.strip()
+    assert plugins.source(registry.method("fedavg"))[0] in plugins.source(registry.method("semifed"))
     assert make_cell("fedavg").code != make_cell("local").code
 
 
@@ -178,7 +178,7 @@ def test_the_code_version_covers_constants_from_another_method_file(tmp_path, mo
     (tmp_path / "numbers.py").write_text("SCALE = 0.125")
     (tmp_path / "mine.py").write_text("from .numbers import SCALE\nclass Mine: ...")
     monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path)])
-    assert "SCALE = 0.125" in registry.source(import_module("fedbench.methods.mine").Mine)
+    assert "SCALE = 0.125" in plugins.source(import_module("fedbench.methods.mine").Mine)
 
 
 def test_a_row_with_another_partition_is_pointed_out(plan):

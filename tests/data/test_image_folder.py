@@ -107,5 +107,5 @@ def test_too_many_decoded_bytes_are_refused_before_any_is_decoded():
     two_classes()
     for number in range(400):
         Path(f"data/train/a/{number}.ppm").write_text("P6 4096 4096 255 ")
-    with pytest.raises(InputError, match="limit of 16 GiB. Give a smaller `image_size`"):
+    with pytest.raises(InputError, match=r"limit of 16 GiB\. Give a smaller `image_size`"):
         load(image_size=4096)

@@ -80,7 +80,7 @@ def test_the_default_jobs_fit_the_cores_and_memory_of_a_container(monkeypatch, t
 
 def test_the_memory_estimate_follows_the_model_and_the_batch():
     small, large, wide = (
-        cell_bytes(make_cell("f_byol", dataset="cifar10", train_size=5000, model=model, batch_size=size))
+        cell_bytes(make_cell("fedmatch", dataset="cifar10", train_size=5000, model=model, batch_size=size))
         for model, size in (("cnn", 16), ("resnet18_cifar", 16), ("resnet18_cifar", 256))
     )
     assert small < 2**30 < large < wide / 3

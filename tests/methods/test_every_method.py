@@ -7,13 +7,14 @@ from helpers import make_cell, start
 
 from fedbench import conformance, registry
 
+CASES = [(name, place) for name, method in registry.methods().items() for place in method.label_places]
 subject = cache(conformance.Subject)
 
 
 @pytest.mark.parametrize("check", conformance.CHECKS)
-@pytest.mark.parametrize("method", registry.methods())
-def test_it_conforms_without_a_caution(method, check):
-    assert check(subject(method)) is None
+@pytest.mark.parametrize(("method", "place"), CASES)
+def test_it_conforms_without_a_caution(method, place, check):
+    assert check(subject(method, place)) is None
 
 
 @pytest.mark.parametrize("method", [name for name, method in registry.methods().items() if not method.uses_labels])

@@ -1,0 +1,95 @@
+"""Sohn et al., "FixMatch", NeurIPS 2020, under FedAvg, with the recipe of the code of SAGE and ProxyFL."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fedbench import (
+    Batch,
+    Client,
+    Draw,
+    LogUniform,
+    RandAugment,
+    Samples,
+    Uniform,
+    evaluating,
+    kl_divergence,
+    option,
+    weak,
+)
+
+from ..supervised.fedavg import FedAvg
+
+STRONG = RandAugment(magnitude=None, chance=0.5, cutout=0.5)
+
+
+def confident_one_hot(probabilities: Tensor, confidence: float) -> Tensor:
+    """A one-hot row for each sample's most likely class, or zeros if that falls short of `confidence`."""
+    highest, label = probabilities.max(1)
+    return F.one_hot(label, probabilities.shape[1]) * (highest >= confidence)[:, None].to(probabilities.dtype)
+
+
+class WeakToStrong(FedAvg):
+    """Labels that a weak view earns are the targets of a strong view. Subclasses say how it earns them."""
+
+    cost = 6.0
+    tiny_run = {"confidence": 0.12}
+
+    @dataclass(frozen=True)
+    class Options(FedAvg.Options):
+        confidence: float = option(
+            0.95, "Probability from which an unlabeled image counts.", at_least=0, search=Uniform(0.5, 1)
+        )
+        consistency_weight: float = option(
+            1.0, "Weight of the term on unlabeled images.", at_least=0, search=LogUniform(0.1, 10)
+        )
+        unlabeled_ratio: int = option(2, "Unlabeled images in a batch, as a multiple of batch_size.", at_least=1)
+
+    options: Options
+
+    def batches(self, client: Client) -> Iterable[Batch]:
+        size = self.options.unlabeled_ratio * self.settings.batch_size
+        return client.batches(Draw(client.labeled), Draw(Samples.without_labels(client.images), (weak, STRONG), size))
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        assert batch.unlabeled
+        views = (batch.x, *batch.unlabeled.views)
+        labeled, on_weak, on_strong = model(torch.cat(views)).split([len(view) for view in views])
+        targets = self.targets(on_weak.detach().softmax(1), batch.unlabeled.x)
+        return F.cross_entropy(labeled, batch.y) + self.consistency(targets, on_strong)
+
+    def targets(self, local: Tensor, images: Tensor) -> Tensor:
+        """From the local probabilities on weak views: a distribution for each, or zeros to leave it out."""
+        return confident_one_hot(local, self.options.confidence)
+
+    def consistency(self, targets: Tensor, logits: Tensor) -> Tensor:
+        """The mean is over the whole batch, so the term grows as more images count."""
+        self.log("confident", 100 * targets.sum(1).mean())
+        return self.options.consistency_weight * kl_divergence(targets, logits).mean()
+
+    def global_probabilities(self, images: Tensor) -> Tensor:
+        with torch.no_grad(), evaluating(self.global_model):
+            return F.softmax(self.global_model(images), dim=1)
+
+    def weight(self, client: Client) -> float:
+        return len(client) if client.labeled else 0
+
+
+class FixMatch(WeakToStrong):
+    """A teacher's confident class on a weak view is the target on a strong one."""
+
+    name = "fixmatch"
+
+    @dataclass(frozen=True)
+    class Options(WeakToStrong.Options):
+        teacher: Literal["local", "global"] = option("local", "The model in training, or the round's global one.")
+
+    options: Options
+
+    def targets(self, local: Tensor, images: Tensor) -> Tensor:
+        teacher = local if self.options.teacher == "local" else self.global_probabilities(images)
+        return confident_one_hot(teacher, self.options.confidence)

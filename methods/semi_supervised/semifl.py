@@ -1,0 +1,94 @@
+"""Diao et al., "SemiFL: Semi-Supervised Federated Learning for Unlabeled Clients with Alternate Training", 2022."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fedbench import (
+    UNLABELED,
+    Average,
+    Batch,
+    Beta,
+    Client,
+    Draw,
+    LogUniform,
+    RandAugment,
+    Samples,
+    Uniform,
+    infer,
+    option,
+    weak,
+)
+
+from ..supervised.server_only import ServerOnly
+
+STRONG = RandAugment(magnitude=None, cutout=0.5)
+
+
+class SemiFL(ServerOnly):
+    """Clients train on images that the global model labeled once. The server then trains on its labels."""
+
+    name = "semifl"
+    cost = 2.5
+    tiny_run = {"confidence": 0.15}
+
+    @dataclass(frozen=True)
+    class Options(ServerOnly.Options):
+        confidence: float = option(
+            0.95, "Probability from which an unlabeled image counts.", at_least=0, search=Uniform(0.5, 1)
+        )
+        mix_weight: float = option(1.0, "Weight of the mixup loss.", at_least=0, search=LogUniform(0.1, 10))
+        mix_concentration: float = option(0.75, "The a of the Beta(a, a) that mixes two images.", above=0)
+        server_momentum: float = option(0.5, "Momentum of the step towards the clients' mean.", at_least=0, below=1)
+
+    options: Options
+
+    def setup(self) -> None:
+        super().setup()
+        self.velocity = [torch.zeros_like(weight) for weight in self.global_model.parameters()]
+
+    def round(self, clients: Sequence[Client]) -> None:
+        self.channel.down(self.global_model, receivers=len(clients))
+        guesses = {client: self.label(client) for client in clients}
+        active = [client for client, (_, is_confident) in guesses.items() if is_confident.any()]
+        average = Average()
+        for _, model in self.train_copies(self.global_model, active, lambda c: self.batches(c, *guesses[c]), self.loss):
+            average.add(self.channel.up(model))
+        if active:
+            self.move_towards(average)
+        super().round(clients)
+
+    def label(self, client: Client) -> tuple[Tensor, Tensor]:
+        """The likeliest class of a weak view of each image, and whether it is confident."""
+        probability, labels = infer(self.global_model, client.viewed(weak)).softmax(1).max(1)
+        is_confident = probability >= self.options.confidence
+        self.log_pseudo_labels(client, labels.where(is_confident, UNLABELED))
+        return labels, is_confident
+
+    def batches(self, client: Client, labels: Tensor, is_confident: Tensor) -> Iterable[Batch]:
+        guessed = Samples(client.images, labels)
+        fix = guessed[is_confident]
+        mix = guessed[self.integers(len(fix), len(client), "mix set", client)]
+        steps = self.settings.local_epochs * math.ceil(len(fix) / self.settings.batch_size)
+        return client.batches(Draw(fix, (weak, STRONG, Beta(self.options.mix_concentration))), Draw(mix), steps)
+
+    def loss(self, model: nn.Module, fix: Batch) -> Tensor:
+        (on_weak, on_strong, shares), mix = fix.views, fix.unlabeled
+        assert mix
+        share = shares[0]  # λ, one for the batch
+        mixed = model(share * on_weak + (1 - share) * mix.x)
+        mix_loss = share * F.cross_entropy(mixed, fix.y) + (1 - share) * F.cross_entropy(mixed, mix.y)
+        return F.cross_entropy(model(on_strong), fix.y) + self.options.mix_weight * mix_loss
+
+    @torch.no_grad()
+    def move_towards(self, average: Average) -> None:
+        """v ← βv + (w - mean), then w ← w - v. Buffers get the plain mean: momentum could make a variance negative."""
+        before = [weight.clone() for weight in self.global_model.parameters()]
+        average.write_to(self.global_model)
+        for weight, old, velocity in zip(self.global_model.parameters(), before, self.velocity, strict=True):
+            velocity.mul_(self.options.server_momentum).add_(old - weight)
+            weight.copy_(old - velocity)
