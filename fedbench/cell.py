@@ -32,6 +32,7 @@ class Cell:
     probe_options: dict[str, Any] = field(default_factory=dict)  # if the method is unsupervised
     # For `encoder` and `init`, where they give saved weights: the file's fingerprint, or the name on Hugging Face.
     weights: dict[str, str] = field(default_factory=dict)
+    origin: dict[str, str] | None = None  # its `references` before it was sent to another machine
 
     @property
     def is_probe_row(self) -> bool:
@@ -59,7 +60,7 @@ class Cell:
         """All that decides the result, except code. Files count by content, and unused settings are left out."""
         settings = self.settings
         values = asdict(settings) | self.probe_options | self.options | self.weights | {"seed": self.seed}
-        values |= {key: plugins.public_name(reference) for key, reference in self._references.items()}
+        values |= {key: plugins.public_name(reference) for key, reference in self.references.items()}
         values |= {"dataset": self.data.fingerprint, "mirror": self.data.mirror}
         if self.public_data:
             values["public"] = self.public_data.fingerprint
@@ -116,7 +117,7 @@ class Cell:
     def relocated(self, folder: Path) -> "tuple[Cell, dict[Path, Path]]":
         """The same cell with its code and weights under `folder`, and the file that each new path must hold."""
         values, files = dict[str, str](), dict[Path, Path]()
-        for key, reference in self._references.items():
+        for key, reference in self.references.items():
             if parts := plugins.split(reference):
                 path, home = parts[0], folder / digest(str(parts[0].parent), 8)
                 files |= {home / each.relative_to(path.parent): each for each in (path, *plugins.neighbours(path))}
@@ -125,7 +126,7 @@ class Cell:
             path = Path(self.value(key))
             values[key] = str(folder / digest(str(path), 8) / path.name)
             files[Path(values[key])] = path
-        moved = replace(self, method=values.pop("method", self.method)).with_values(values)
+        moved = replace(self, method=values.pop("method", self.method), origin=self.references).with_values(values)
         vars(moved).update(inputs=self.inputs, key=self.key, code=self.code)  # The new files are not here to be read.
         return moved, files
 
@@ -143,5 +144,5 @@ class Cell:
         return list(dict.fromkeys(filter(None, (self.method, self.probe))))
 
     @property
-    def _references(self) -> dict[str, str]:
+    def references(self) -> dict[str, str]:
         return {"method": self.method, "model": self.settings.model, "probe": self.settings.probe}

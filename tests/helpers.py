@@ -1,5 +1,6 @@
 """Builds small cells on the bundled digits, and runs them in this process."""
 
+import time
 from pathlib import Path
 
 import torch
@@ -71,3 +72,11 @@ class Constant(torch.nn.Module):
 
     def forward(self, images):
         return self.logits.expand(len(images), -1)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found

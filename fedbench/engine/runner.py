@@ -178,7 +178,7 @@ class CellRun:
         weights = [{name: tensor.cpu() for name, tensor in model.state_dict().items()} for model in distinct]
         owners = [distinct.index(model) for model in models]
         settings = self._cell.settings
-        code = {"method": self._cell.method, "model": settings.model}  # Where a user's files were, for `load_model`.
+        code = self._cell.origin or self._cell.references  # Where a user's files were, for `load_model`.
         with atomic(folder.weights) as file:
             checkpoint.write({"format": FORMAT, "models": weights, "model_of_client": owners, "code": code}, file)
         if settings.init:

@@ -63,7 +63,7 @@ class ProxyFL(WeakToStrong):
     @dataclass(frozen=True)
     class Options(WeakToStrong.Options):
         contrast_weight: float = option(1.0, "Weight of the contrast.", at_least=0, search=LogUniform(0.1, 10))
-        projection_size: int = option(128, "Length of the vectors in the contrast.", at_least=1)
+        projection_size: int = option(256, "Length of the vectors in the contrast.", at_least=1)
         tuning_epochs: int = option(100, "Epochs of the server over the uploaded classifier rows.", at_least=0)
 
     options: Options

@@ -16,7 +16,10 @@ def pictures(*shape):
     return torch.randint(20, 230, shape, generator=torch.Generator().manual_seed(1)) / 255
 
 
-@pytest.mark.parametrize("view", [weak, RandAugment(), Contrastive()])
+@pytest.mark.parametrize(
+    "view",
+    [weak, RandAugment(), RandAugment(magnitude=None, chance=0.5), Contrastive(blur_chance=0.5, solarize_chance=0.2)],
+)
 @pytest.mark.parametrize("shape", [(3, 32, 32), (1, 28, 20)])
 def test_every_sample_gets_its_own_draw(view, shape):
     copies = pictures(1, *shape).repeat(64, 1, 1, 1)
@@ -51,6 +54,12 @@ def test_each_image_turns_by_its_own_quarters():
     expected = [image.rot90(quarters, (1, 2)) for quarters, image in enumerate(images)]
     assert torch.equal(ops.turn(images, torch.arange(4)), torch.stack(expected))
     assert ops.turn(pictures(4, 1, 6, 9), torch.arange(4)).shape == (4, 1, 6, 9)
+
+
+def test_cutout_greys_a_square_of_half_the_side():
+    grey = RandAugment(operations=0, cutout=0.5)(torch.zeros(200, 3, 32, 32), dice()) == 0.5
+    areas = grey.all(1).sum((1, 2))
+    assert 8 * 8 <= areas.min() < areas.max() == 16 * 16
 
 
 def test_augment_false_turns_weak_off():

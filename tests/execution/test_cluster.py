@@ -6,12 +6,12 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
+from helpers import wait_for
 
 import fedbench as api
 from fedbench.execution import remote
@@ -22,14 +22,6 @@ rows: {Mine: {method: mine.py}, Local: {method: local}}
 seeds: [0, 1]
 """
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 @pytest.fixture
@@ -106,7 +98,7 @@ def test_an_unreachable_scheduler_is_a_clear_error(fedbench, monkeypatch):
 def test_slurm_jobs_connect_over_tls_and_all_listen_on_loopback(fedbench, monkeypatch, tmp_path):
     """`sbatch` is a stand-in that runs the job's script on this machine."""
     tools = {
-        "sbatch": 'cp "$1" job.sh; setsid bash job.sh >/dev/null 2>&1 & echo $! > job.pid; echo "Submitted batch job $!"',
+        "sbatch": 'cp "$1" job.sh; setsid bash job.sh >/dev/null 2>&1 & echo $! | tee job.pid',
         "scancel": 'kill -9 "-$1"',
     }
     for name, script in tools.items():

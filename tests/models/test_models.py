@@ -26,6 +26,11 @@ def test_resnet18_is_torchvisions_function_and_is_counted_at_its_size(size):
     torch.testing.assert_close(ours.network.conv1.weight.grad, theirs.conv1.weight.grad)
 
 
+@pytest.mark.parametrize(("name", "millions"), [("resnet8", 1.2), ("wrn28_2", 1.5), ("wrn28_8", 23.3)])
+def test_the_papers_networks_have_their_usual_size(name, millions):
+    assert round(sum(weight.numel() for weight in BACKBONES[name]((3, 32, 32)).parameters()) / 1e6, 1) == millions
+
+
 @pytest.mark.parametrize("shape", [(1, 8, 8), (1, 28, 28), (3, 32, 32), (3, 45, 20)])
 def test_models_fit_any_shape(shape):
     for build in BACKBONES.values():

@@ -142,7 +142,8 @@ def test_an_installed_package_can_add_methods_and_models(monkeypatch, request):
         ("factors.SCALE *", "batch.z *", "FAILED  It learns: AttributeError at "),
         (
             "    def loss",
-            "    def round(self, clients):\n        factors.SCALE = 1 + self._federation.__dict__.setdefault('t', self.round_number)\n"
+            "    def round(self, clients):\n"
+            "        factors.SCALE = vars(self.channel).setdefault('first', self.round_number)\n"
             "        super().round(clients)\n\n    def loss",
             "FAILED  It resumes",
         ),

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from helpers import plan_of
 
+from fedbench.config import suite
+from fedbench.config.plan import Planner, Selection
 from fedbench.results import views
 from fedbench.results.store import Store
 from fedbench.results.table import Table
@@ -83,6 +85,18 @@ def test_a_users_text_stays_text():
     assert r"| =a\|&lt;b&gt;\*\_c\_ 5% {d} [e\](f) |" in page(plan)
     assert "\n'=a|<b>" in Path("view/results.csv").read_text()
     assert r"=a\textbar{}\textless{}b\textgreater{}{*}\_c\_ 5\% \{d\}" in Path("view/leaderboard.tex").read_text()
+
+
+def test_names_stay_text_in_the_terminal_and_make_no_paths(fedbench):
+    name = r'"../[bold]\e[2J =cmd|<script>"'
+    Path("...yaml").write_text(
+        f"title: {name}\nrows: {{{name}: {{method: fedavg, dataset: digits}}}}\ncolumns: {{{name}: }}"
+    )
+    store(Planner(suite.load("...yaml"), Selection()).plan(), "../[bold]\x1b[2J =cmd|<script>", [50])
+    outcome = fedbench("run", "...yaml")
+    assert outcome.out.count("../[bold] [2J =cmd|<script>") == 3
+    assert "\x1b" not in outcome.out + Path("runs/suite/paper/results.csv").read_text()
+    assert {path.name for path in Path().iterdir()} == {"...yaml", "runs"}
 
 
 def test_a_page_names_no_folder_of_this_machine(tmp_path):

@@ -1,0 +1,90 @@
+"""Where one cell's time goes on a CPU: `shares.py SUITE SCALE ROW DATA_DIR`.
+
+It times a round, a point of the curve, a checkpoint and the last evaluation, and projects the whole cell from them. A
+`paper` cell is timed on fewer images, and each part is scaled by the images that pass through it.
+"""
+
+import json
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from fedbench.config import suite
+from fedbench.config.plan import Planner, Selection
+from fedbench.data import catalog
+from fedbench.engine.batches import Batcher
+from fedbench.engine.evaluate import CURVE_IMAGES
+from fedbench.engine.learner import Learner
+from fedbench.engine.optimizer import Moments
+from fedbench.engine.probing import CURVE_BANK
+from fedbench.engine.runner import CellRun, load_scenario
+from fedbench.engine.runtime import Runtime
+from fedbench.execution.estimate import in_words
+from fedbench.results.store import CellFolder
+
+SMALLER = {
+    "table4_3": {"train_size": 240, "test_size": 1000},
+    "isfedvae_table": {"train_size": 256, "test_size": 64, "clients": 1},
+}
+
+spent = Counter()
+
+
+def timed(name, function):
+    def call(*arguments):
+        started = time.perf_counter()
+        try:
+            return function(*arguments)
+        finally:
+            spent[name] += time.perf_counter() - started
+
+    return call
+
+
+def timed_batches(*arguments, batches=Batcher.batches):
+    source, take = batches(*arguments), timed("augmentation", next)
+    return iter(lambda: take(source, None), None)
+
+
+def images_evaluated(cell, encoders):
+    """For a point of the curve, and at the end."""
+    train, test = cell.settings.train_size or cell.data.train_size, cell.settings.test_size or cell.data.test_size
+    train *= bool(cell.probe)
+    return encoders * (min(train, CURVE_BANK) + min(test, CURVE_IMAGES)), encoders * (train + test)
+
+
+def main(name, scale, row, data_dir):
+    torch.set_flush_denormal(True)
+    whole = Planner(suite.load(name), Selection(scale, rows=[row])).plan().slots[0].cell
+    cell = whole.with_values({"eval_every": 1000} | (SMALLER[name] if scale == "paper" else {}))
+    run = CellRun(cell, load_scenario(cell, lambda _: catalog.load("cifar10", Path(data_dir))), Runtime())
+    run.advance()  # a warm-up
+    Batcher.batches, Learner._compute = timed_batches, timed("step", Learner._compute)
+    Moments.step = timed("optimizer", lambda self, lr, step=Moments.step: step(self, lr))
+    timed("round", run.advance)()
+    with TemporaryDirectory(dir=".") as folder:
+        timed("checkpoint", run._save)(CellFolder(Path(folder)))
+        timed("curve", run.judge.curve)(run.method)
+        timed("final", run.judge.final)(run.method)
+        timed("pictures", run.judge.illustrate)(run.method, CellFolder(Path(folder)))
+
+    settings, more_clients = whole.settings, whole.settings.clients / cell.settings.clients
+    more_models = more_clients if whole.method == "is_fedvae" else 1
+    work = settings.rounds * (settings.train_size or whole.data.train_size) / cell.settings.train_size
+    curve, final = (
+        full / part for full, part in zip(images_evaluated(whole, more_models), images_evaluated(cell, 1), strict=True)
+    )
+    apart = spent["checkpoint"] * more_models * settings.rounds + spent["pictures"] * curve / more_models
+    apart += spent["curve"] * curve * settings.rounds / settings.eval_every + spent["final"] * final
+    total = work * spent["round"] + apart
+    parts = [spent["augmentation"], spent["step"] - spent["optimizer"], spent["optimizer"]]
+    in_round = [f"{part / spent['round']:.0%}" for part in (*parts, spent["round"] - sum(parts))]
+    print(json.dumps([*in_round, in_words(total), f"{(apart + work * spent['augmentation']) / total:.0%}"]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
