@@ -1,4 +1,4 @@
-"""FedBench's speed, as ratios from one run: `python tests/benchmarks/speed.py`. It needs CIFAR-10 and a quiet machine."""
+"""FedBench's speed, as ratios from one run. It needs CIFAR-10 and a quiet machine."""
 
 import argparse
 import itertools

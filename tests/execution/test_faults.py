@@ -110,7 +110,8 @@ def test_a_disk_with_no_room_for_one_cell_costs_that_cell_only(fedbench):
 def test_a_failure_that_cannot_even_be_recorded_is_reported_and_stops_no_other_cell(fedbench):
     Path("full.py").write_text(
         "from fedbench.methods.supervised.fedavg import FedAvg\nfrom fedbench.results.store import CellFolder\n"
-        "class Full(FedAvg):\n    def setup(self):\n        CellFolder.fail = lambda *_: open('/absent/x', 'w')\n        1 / 0\n"
+        "class Full(FedAvg):\n    def setup(self):\n"
+        "        CellFolder.fail = lambda *_: open('/absent/x', 'w')\n        1 / 0\n"
     )
     Path("s.yaml").write_text(BASE % 1 + "rows: {A: {method: full.py}, B: {method: fedavg}}")
     outcome = fedbench("run", "s.yaml", "--jobs", 1)
@@ -165,7 +166,8 @@ def is_healthy(port):
 
 @pytest.mark.slow
 def test_killed_at_twenty_random_moments_a_suite_ends_as_if_undisturbed(fedbench):
-    rows = "rows: {A: {method: pseudo_fssl, tau: 0.6}, B: {method: fedema, hidden_size: 64, projection_size: 64}, C: {method: fedmatch}}"
+    rows = "rows:\n  A: {method: pseudo_fssl, tau: 0.6}\n  B: {method: fedmatch}\n"
+    rows += "  C: {method: fedema, hidden_size: 64, projection_size: 64, eval_every: 20}"
     Path("s.yaml").write_text(BASE % 60 + rows + "\nseeds: [0, 1, 2, 3]")
     chance = random.Random(0)
     for number in range(20):
