@@ -15,7 +15,22 @@ from PIL import ExifTags, Image, ImageOps
 
 from fedbench import MAX_DATASET_BYTES, Dataset, FileSource, InputError, Split
 
-SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+SUFFIXES = (
+    ".bmp",
+    ".gif",
+    ".jfif",
+    ".jpe",
+    ".jpeg",
+    ".jpg",
+    ".pbm",
+    ".pgm",
+    ".png",
+    ".pnm",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
 # Images that are not read. To skip them as stray files would lose data unnoticed.
 UNREAD_SUFFIXES = (".avif", ".dcm", ".heic", ".heif", ".jp2", ".jxl", ".nii", ".npy", ".svg")
 MAX_PIXELS = 80_000_000  # of one file
@@ -23,6 +38,7 @@ DEFAULT_MAX_SIDE = 224
 LAYOUT = "train/<class>/<image> and test/<class>/<image>, or train/<client>/<class>/<image> for natural clients"
 
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # Pillow hands some others to outside programs.
+_HIDDEN = (".", "__MACOSX", "@eaDir")
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L")
 
 
@@ -43,6 +59,8 @@ class ImageFolder(FileSource):
     def read(self, path: Path, image_size: int | None) -> Dataset:
         entries = list(_entries(path))
         train, test = ([entry for entry in entries if entry.split == split] for split in ("train", "test"))
+        if train and not _has_train(path):
+            _check_clients(path)
         classes, clients = _classes(path, train, test), _clients(train)
 
         headers = [_header(entry.path) for entry in train + test]
@@ -66,13 +84,14 @@ class ImageFolder(FileSource):
 
 def _entries(root: Path) -> Iterator[Entry]:
     """A client's folder may lie above or below `train`. Images outside `train` and `test` are not the dataset's."""
+    has_splits = _has_train(root)
     for folder, subfolders, files in os.walk(root, followlinks=True, onerror=_refuse):
         parts = [unicodedata.normalize("NFC", part) for part in Path(folder).relative_to(root).parts]
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX", "@eaDir")))
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(_HIDDEN))
         paths = [Path(folder, name) for name in sorted(files) if not name.startswith(".")]
         paths = [path for path in paths if path.suffix.lower() in SUFFIXES + UNREAD_SUFFIXES]
         depth = next((depth for depth, part in enumerate(parts[:2]) if part.lower() in ("train", "test")), None)
-        if depth is None and len(parts) >= 2:
+        if depth is None and len(parts) >= (1 if has_splits else 2):
             subfolders.clear()
         if depth is None or not paths:
             continue
@@ -83,6 +102,10 @@ def _entries(root: Path) -> Iterator[Entry]:
             if path.suffix.lower() in UNREAD_SUFFIXES:
                 raise InputError(f"{path}: this format is not read. Convert it to one of {', '.join(SUFFIXES)}.")
             yield Entry(path, split, parts[0] if len(parts) == 2 else None, parts[-1])
+
+
+def _has_train(folder: Path) -> bool:
+    return any(each.name.lower() == "train" for each in folder.iterdir())
 
 
 def _refuse(error: OSError) -> None:
@@ -98,6 +121,15 @@ def _classes(root: Path, train: list[Entry], test: list[Entry]) -> list[str]:
     if len(classes) < 2:
         raise InputError(f"{root} has only one class")
     return sorted(classes)
+
+
+def _check_clients(root: Path) -> None:
+    """A client whose images lie outside a `train` of its own would go missing unnoticed."""
+    for folder in sorted(root.iterdir()):
+        if folder.is_dir() and folder.name.lower() != "test" and not folder.name.startswith(_HIDDEN):
+            has_images = any(each.suffix.lower() in SUFFIXES for each in folder.glob("*/*"))
+            if has_images and not _has_train(folder):
+                raise InputError(f"{folder} has no `train`, as the other clients' folders have")
 
 
 def _clients(train: list[Entry]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from fedbench import actions
+from fedbench import actions, plugins
 from fedbench.config import suite as suites
 from fedbench.config.plan import Selection
 from fedbench.errors import InputError
@@ -101,6 +101,9 @@ def leaderboard(
 
 
 def _suite(suite: Suite) -> suites.Suite:
+    if file := plugins.running():
+        advice = "Move the class to a file of its own, or the call under `if __name__ == '__main__':`."
+        raise InputError(f"{Path(file).name} calls FedBench whenever it is loaded as a method or model. {advice}")
     return suites.from_mapping(suite, Path("suite")) if isinstance(suite, Mapping) else suites.load(expand_home(suite))
 
 

@@ -21,6 +21,12 @@ def digest(value: object, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
 
 
+def code_digest(methods: list[str], model: str, engine: int = ENGINE_VERSION) -> str:
+    classes: list[type] = [registry.method(reference) for reference in methods]
+    classes += [registry.model(model)] if model not in BACKBONES else []
+    return digest([engine, [text for each in classes for text in plugins.source(each)]], 8)
+
+
 @dataclass(frozen=True)
 class Cell:
     method: str  # a reference, as are the settings `model` and `probe`
@@ -96,9 +102,7 @@ class Cell:
     @cached_property
     def code(self) -> str:
         """Names the version of the code that runs the experiment."""
-        classes: list[type] = [registry.method(reference) for reference in self._methods]
-        classes += [registry.model(self.settings.model)] if self.settings.model not in BACKBONES else []
-        return digest([ENGINE_VERSION, [text for each in classes for text in plugins.source(each)]], 8)
+        return code_digest(self._methods, self.settings.model)
 
     @property
     def id(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.cell import Cell
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
@@ -103,6 +103,7 @@ def resumes(subject: Subject) -> None:
     cell = subject.cell(participation=0.7, rounds=4)
     with TemporaryDirectory() as scratch:
         while True:
+            plugins.unload()  # as in a new process
             run = CellRun(cell, subject.scenario(cell), Runtime())
             if run.complete(CellFolder(Path(scratch)), Pause(after_seconds=0)):
                 break

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import inspect
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
 from functools import cache
@@ -17,6 +18,11 @@ from fedbench.errors import InputError, unknown
 T = TypeVar("T")
 
 _METHODS = "fedbench.methods"
+_PREFIX = "_fedbench_plugin_"
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+
+_neighbour_names: set[str] = set()
+_added_to_path: list[str] = []
 
 
 def split(reference: str) -> tuple[Path, str] | None:
@@ -61,20 +67,37 @@ def find(path: Path, name: str, base: type[T]) -> type[T]:
 
 def forget() -> None:
     """Files are read anew from here on, since a notebook outlives edits to them."""
-    for cached in (_load, _read, neighbours):
-        cached.cache_clear()
+    unload()
+    _read.cache_clear()
+    neighbours.cache_clear()
+
+
+def unload() -> None:
+    """Files run anew from here on, so that a cell inherits neither the globals nor the imports of another."""
+    _load.cache_clear()
+    _sources.cache_clear()
+    sys.path[:] = [folder for folder in sys.path if folder not in _added_to_path]
+    _added_to_path.clear()
+
+
+def running() -> str | None:
+    """The user's file whose top level has led here, if any."""
+    frames = (frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>")
+    return next((each.f_code.co_filename for each in frames if _PREFIX in each.f_globals.get("__name__", "")), None)
 
 
 @cache
 def _load(path: Path) -> ModuleType:
-    module = ModuleType(f"_fedbench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
+    module = ModuleType(f"{_PREFIX}{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
     module.__file__, folder, writes_no_bytecode = str(path), str(path.parent), sys.dont_write_bytecode
     beside = set(neighbours(path))
     for name, loaded in list(sys.modules.items()):  # An older version, or another folder's file of the same name.
         file = vars(loaded).get("__file__") if isinstance(loaded, ModuleType) else None
-        if file and name != "__main__" and (Path(file) in beside or name in _beside_others):
+        if file and name != "__main__" and (Path(file) in beside or name in _neighbour_names):
             del sys.modules[name]
-    _beside_others.update(".".join(each.relative_to(path.parent).with_suffix("").parts) for each in beside)
+    for each in beside:
+        parts = [part for part in each.relative_to(path.parent).with_suffix("").parts if part != "__init__"]
+        _neighbour_names.update(".".join(parts[:end]) for end in range(1, len(parts) + 1))
     sys.modules[module.__name__] = module  # Dataclasses look it up.
     sys.path.insert(0, folder)
     sys.dont_write_bytecode = True  # Cached bytecode can miss an edit within one second.
@@ -88,10 +111,8 @@ def _load(path: Path) -> ModuleType:
         sys.path.remove(folder)
     if beside and folder not in sys.path:
         sys.path.append(folder)  # for imports within functions
+        _added_to_path.append(folder)
     return module
-
-
-_beside_others: set[str] = set()
 
 
 @cache
@@ -120,7 +141,7 @@ def neighbours(path: Path) -> list[Path]:
 
 
 def source(plug_in: type) -> list[str]:
-    """The code, without comments, of a class's file, and of the method files and neighbours that it imports from."""
+    """The code, without comments, of a class's file, and of the methods and user's files that it imports from."""
     return _sources(sys.modules[plug_in.__module__])
 
 
@@ -128,19 +149,28 @@ def source(plug_in: type) -> list[str]:
 def _sources(root: ModuleType) -> list[str]:
     path, family = Path(inspect.getfile(root)), root.__name__.partition(".")[0]
     related = (f"{_METHODS}.", *[f"{family}."] * (family != "fedbench"))
-    own = neighbours(path) if family.startswith("_fedbench_plugin_") else []
+    own = neighbours(path) if family.startswith(_PREFIX) else []
     files = [(path, root.__package__), *((each, None) for each in own)]
     for file, package in files:  # The list grows as imports are found.
+        # Only imports at the top level are sure to be loaded in every process.
+        elsewhere = set(_imports(_read(file), package, anywhere=False)) - _neighbour_names
         for name in _imports(_read(file), package):
-            if name.startswith(related) and (module := sys.modules.get(name)) and module.__file__:
-                entry = (Path(module.__file__), module.__package__)
-                files += [entry] * (entry not in files and module.__file__.endswith(".py"))
+            found = getattr(sys.modules.get(name), "__file__", None) or ""
+            is_users = family != "fedbench" and name in elsewhere and not _is_library(name, Path(found))
+            if found.endswith(".py") and (name.startswith(related) or is_users) and Path(found) not in dict(files):
+                files.append((Path(found), sys.modules[name].__package__))
     return [without_comments(_read(file)) for file, _ in files]
 
 
-def _imports(code: str, package: str | None) -> Iterator[str]:
+def _is_library(name: str, file: Path) -> bool:
+    is_installed = {"site-packages", "dist-packages"} & set(file.parts)
+    return name.partition(".")[0] == "fedbench" or bool(is_installed) or file.is_relative_to(_STANDARD_LIBRARY)
+
+
+def _imports(code: str, package: str | None, anywhere: bool = True) -> Iterator[str]:
     """Every name that might be a module which the code imports."""
-    for node in ast.walk(ast.parse(code)):
+    tree = ast.parse(code)
+    for node in ast.walk(tree) if anywhere else tree.body:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".") if package else ()):

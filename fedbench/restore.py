@@ -1,5 +1,6 @@
 """Rebuilds a finished cell's model from its folder, without its data."""
 
+import warnings
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from torch import nn
 
 from fedbench import plugins, registry
+from fedbench.cell import code_digest
 from fedbench.data.arrays import Rows, Split
 from fedbench.data.scenario import Scenario, Shard
 from fedbench.data.source import Description
@@ -44,6 +46,10 @@ def load_model(
     for kind in ("method", "model"):
         if parts := plugins.split(inputs.get(kind, "")):
             inputs[kind] = registry.resolve(kind, f"{parts[0].name}:{parts[1]}", Path(code or parts[0].parent))
+    if any(plugins.split(inputs.get(kind, "")) for kind in ("method", "model")):
+        methods = [inputs[kind] for kind in ("method", "probe") if kind in record.cell["inputs"]]
+        if code_digest(methods, inputs["model"], record.result["engine"]) != record.cell["code"]:
+            warnings.warn("The code of this cell has changed since it ran, so the model may differ.", stacklevel=2)
     with torch.random.fork_rng(devices=[]):
         model = _untrained_predictor(inputs, _description(record.cell), client)
     try:

@@ -2,8 +2,8 @@ title: "Labels at the server, in SemiFL's setting: 100 clients, 10 a round"
 notes: >
   The reported figures are from the poster of Diao et al., "SemiFL: Semi-Supervised Federated Learning for Unlabeled
   Clients with Alternate Training", arXiv 2106.01432. Its code keeps the checkpoint that is best on test data, while we
-  score the last. FedMatch has its own paper's penalties for this scenario. The ceiling's clients hold all the images,
-  with their labels.
+  score the last. Our skewed clients have equal sizes, and its clients do not. FedMatch has its own paper's penalties
+  for this scenario. The ceiling's clients hold all the images, with their labels.
 
 base:
   labels_at: server

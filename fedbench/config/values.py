@@ -1,5 +1,7 @@
 """Checks one given value against its declaration."""
 
+import inspect
+import json
 import re
 from dataclasses import MISSING
 from functools import cache
@@ -38,6 +40,12 @@ def check_options(method: str) -> None:
             raise InputError(f"{name}: its option `{key}` has the name of a suite's own key, so rename it")
         if declaration.default is MISSING:
             raise InputError(f'{name}: its option `{key}` needs a default, as in `option(0.1, "What it means.")`')
+        if any(key in vars(each) and key not in inspect.get_annotations(each) for each in options.__mro__):
+            raise InputError(f"{name}: the new default of its option `{key}` needs a type, as in `{key}: float = 0.1`")
+        try:
+            json.dumps(declaration.default)
+        except TypeError:
+            raise InputError(f"{name}: its option `{key}` must be a number, text, a flag or a tuple of them") from None
 
 
 def probe_keys(probe: str) -> dict[str, Declaration]:

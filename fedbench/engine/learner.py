@@ -100,8 +100,7 @@ class Learner(Generic[Model]):
                     loss = phase.loss(self.model, batch)
                 if isinstance(loss, tuple):
                     loss, message = loss[0], loss[1].detach()
-                loss.backward(inputs=moments.parameters)  # Any other model in the loss gets no gradient.
-                moments.step(self._rate.at(federation.share_of_rounds))
+                moments.descend(loss, self._rate.at(federation.share_of_rounds))
                 phase.after(self.model)
                 losses.append(loss.detach().float())
         return Outcome(sum(losses[1:], losses[0]), message, logged, sent)

@@ -26,7 +26,7 @@ class Method(ABC):
     """A federated algorithm: `setup` builds its models, `round` trains them, and `predictor` hands one over.
 
     Every attribute that a method sets is checkpointed. Models and learners must be made in `setup`. Tensors,
-    numbers, text, and lists and dicts of them may come and go at any time.
+    arrays, numbers, text, and lists and dicts of them may come and go at any time.
     """
 
     name: ClassVar[str]  # of a built-in method
@@ -49,6 +49,7 @@ class Method(ABC):
         self.channel = federation.channel
         self.classes = federation.classes
         self.shape = federation.shape
+        self._given = {*vars(self), "_given"}  # These need no checkpoint.
 
     # What a method defines.
 

@@ -64,13 +64,24 @@ class Moments:
     ) -> None:
         self.parameters, self._optimizer, self._zeros_like = parameters, optimizer, zeros_like
         self._state: list[list[Tensor]] | None = None  # each kind of moment, for each parameter
+        self._strides: list[tuple[int, ...]] = []
+
+    def descend(self, loss: Tensor, lr: float) -> None:
+        """Any other model in the loss gets no gradient, and none is left behind, even by a failed capture."""
+        try:
+            loss.backward(inputs=self.parameters)
+            self.step(lr)
+        finally:
+            for weight in self.parameters:
+                weight.grad = None
 
     def step(self, lr: float) -> None:
-        """Moves the parameters that have a gradient, and takes their gradients away."""
+        """Moves the parameters that have a gradient."""
         optimizer = self._optimizer
         moved = [index for index, weight in enumerate(self.parameters) if weight.grad is not None]
         if not moved:
             return
+        self._follow_layouts()
         weights: list[Any] = [self.parameters[index] for index in moved]
         gradients = [weight.grad for weight in weights]
         state = [[kind[index] for index in moved] for kind in self._allocated()]
@@ -85,8 +96,6 @@ class Moments:
             else:
                 shared |= {"momentum": optimizer.momentum, "nesterov": optimizer.nesterov and bool(state)}
                 torch._fused_sgd_(weights, gradients, state[0] if state else [], **shared | _SGD)
-        for weight in weights:
-            weight.grad = None
 
     def reset(self) -> None:
         for kind in self._state or ():
@@ -98,6 +107,16 @@ class Moments:
     def restore(self, saved: list[list[Tensor]]) -> None:
         for own, kind in zip(self._allocated() if saved else (), saved, strict=True):
             torch._foreach_copy_(own, kind)
+
+    def _follow_layouts(self) -> None:
+        """Fused kernels pair values by address, and a method may have given a weight data in another layout."""
+        strides = [weight.stride() for weight in self.parameters]
+        if strides != self._strides:
+            self._strides = strides
+            for kind in self._allocated():
+                for index, weight in enumerate(self.parameters):
+                    if kind[index].ndim and kind[index].stride() != weight.stride():
+                        kind[index] = torch.empty_like(weight).copy_(kind[index])
 
     def _allocated(self) -> list[list[Tensor]]:
         if self._state is None:

@@ -68,6 +68,8 @@ class Observer(TorchDispatchMode):
                     return "it indexes with a mask"
             elif torch.Tag.dynamic_output_shape in operation.tags:
                 return f"the shape of `{name}` depends on values"
+            if name == "lift_fresh" and (outputs.ndim or not outputs.is_cpu):
+                return "it makes a tensor from Python's values"
             tensors = [leaf for leaf in tree_leaves((arguments, outputs)) if isinstance(leaf, Tensor)]
             if len({tensor.device.type for tensor in tensors if tensor.ndim or "copy" in name}) > 1:
                 return f"`{name}` moves data between the CPU and the GPU"

@@ -61,7 +61,13 @@ class Replayer:
             torch._foreach_copy_(recording.inputs, tensors)
             recording.replay()
         else:
-            self._record(recording, _cloned(batch))
+            try:
+                self._record(recording, _cloned(batch))
+            except RuntimeError as error:  # A capture computes nothing, so the step is still to be taken.
+                if self._runtime.device.type != "cuda":
+                    raise
+                self._give_up(recording, f"CUDA refused it ({str(error).splitlines()[0]})")
+                return self._step(batch)
         assert recording.outcome
         return recording.outcome
 

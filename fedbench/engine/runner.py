@@ -92,7 +92,7 @@ class CellRun:
         self._clock = time.perf_counter()
         self._cell, self._runtime, self._report = cell, runtime, report
         self._steps_taken, self._steps_expected = 0, 1
-        runtime.activate(cell.settings.threads, cell.settings.precision)
+        runtime.activate(cell.settings.threads)
         method_class, options = registry.method(cell.method), cell.options
         if cell.is_probe_row:
             method_class, options = FrozenEncoder, {"encoder": options["encoder"]}
@@ -165,8 +165,9 @@ class CellRun:
     def _train(self, round_number: int, work: Callable[[], None]) -> Metrics:
         started = time.perf_counter()
         self.federation.begin(round_number)
-        work()
-        metrics = self.federation.end()
+        with self._runtime.training(self._cell.settings.precision):
+            work()
+            metrics = self.federation.end()
         self.history.train_seconds += time.perf_counter() - started
         self._steps_taken = 0
         return {name: value for name, value in metrics.items() if math.isfinite(value)}

@@ -1,6 +1,7 @@
 """How a cell's steps are executed. Nothing here changes what they compute."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -59,11 +60,25 @@ class Runtime:
             main.wait_stream(stream)
         return results
 
-    def activate(self, threads: int, precision: str) -> None:
+    def activate(self, threads: int) -> None:
         """Sets torch's switches, which belong to the whole process."""
         torch.set_num_threads(threads)
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
-            # cuDNN's default would lower the precision unrecorded.
-            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision != "float32"
+            self._allow_tf32(False)  # cuDNN's default would lower the precision unrecorded.
             torch.use_deterministic_algorithms(self.mode == GpuMode.deterministic)
+
+    @contextmanager
+    def training(self, precision: str) -> Iterator[None]:
+        """For one stage. Scoring, which lies outside, stays in float32."""
+        self._allow_tf32(precision != "float32")
+        try:
+            yield
+        finally:
+            self._allow_tf32(False)
+        if self.recorder is cuda_graph:
+            torch.cuda.empty_cache()  # Only this returns the memory of dropped graphs.
+
+    def _allow_tf32(self, is_allowed: bool) -> None:
+        if self.device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = is_allowed

@@ -44,6 +44,8 @@ def train_copies(
         for _ in _lockstep([(learner, batches(client)) for client, learner in pairs]):
             pass
         yield from ((client, learner.model) for client, learner in pairs)
+    for learner in learners:
+        learner.end_round({})  # It and its recording refer to each other, and would hold on to memory.
 
 
 class ClientLearners(Generic[Model]):

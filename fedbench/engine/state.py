@@ -1,7 +1,10 @@
 """Captures and restores a method's attributes, so that no method has save code."""
 
+from collections import OrderedDict
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from fedbench.engine.federation import Federation
@@ -12,6 +15,7 @@ from fedbench.models.fast import accelerate
 
 _STATEFUL = (nn.Module, Learner, ClientLearners)
 _LOADS_IN_PLACE = "__state_dict__"
+_NUMPY = "__numpy__"
 
 
 class MethodState:
@@ -20,7 +24,6 @@ class MethodState:
     def __init__(self, method_class: type[Method], federation: Federation, options: dict[str, Any]) -> None:
         self._device = federation.device
         self.method = method_class(federation, method_class.Options(**options))
-        self._given = set(vars(self.method))
         federation.begin(0)
         self.method.setup()
         self._built = {id(found): found for found in _stateful(self._own())}
@@ -41,15 +44,18 @@ class MethodState:
             setattr(self.method, name, self._restore(saved))
 
     def _own(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self.method).items() if name not in self._given}
+        return {name: value for name, value in vars(self.method).items() if name not in self.method._given}
 
     def _capture(self, value: Any, path: str) -> Any:
         if isinstance(value, _STATEFUL):
             if id(value) not in self._built:
                 raise TypeError(f"{path} cannot be checkpointed: make models and learners in `setup`")
             return {_LOADS_IN_PLACE: list(self._built).index(id(value)), "state": value.state_dict()}
-        if type(value) is dict:
-            return {self._capture(key, path): self._capture(item, f"{path}[{key!r}]") for key, item in value.items()}
+        if type(value) in (dict, OrderedDict):
+            keys = (self._capture(key.item() if isinstance(key, np.generic) else key, path) for key in value)
+            return type(value)((key, self._capture(value[key], f"{path}[{key!r}]")) for key in keys)
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+            return {_NUMPY: torch.from_numpy(np.array(value))}
         if type(value) in (list, tuple):
             return type(value)(self._capture(item, f"{path}[{index}]") for index, item in enumerate(value))
         if isinstance(value, Tensor) or type(value) in (bool, int, float, str, type(None)):
@@ -61,8 +67,10 @@ class MethodState:
             built = list(self._built.values())[saved[_LOADS_IN_PLACE]]
             built.load_state_dict(saved["state"])
             return built
+        if isinstance(saved, dict) and _NUMPY in saved:
+            return saved[_NUMPY].numpy().copy()[()]  # A scalar becomes one again.
         if isinstance(saved, dict):
-            return {key: self._restore(item) for key, item in saved.items()}
+            return type(saved)((key, self._restore(item)) for key, item in saved.items())
         if isinstance(saved, list | tuple):
             return type(saved)(self._restore(item) for item in saved)
         return saved.to(self._device, copy=True) if isinstance(saved, Tensor) else saved

@@ -29,6 +29,7 @@ from fedbench.results.store import CellFolder, Store
 # A cell brings its checkpoint home this often, which bounds what a lost worker or an ended job costs.
 SLICE_SECONDS = 600
 POLL_SECONDS = 1
+MAX_UPLOADS = 10  # for one slice of a cell; each lost worker costs one
 _UPLOAD_BYTES = 2**25
 
 
@@ -41,6 +42,7 @@ class _Task:
     lock: BaseFileLock | None = None
     errand: Errand | None = None
     uploads: dict[str, Path] = field(default_factory=dict)  # a name on the worker -> the file here
+    uploads_tried: int = 0
     future: Future[Reply] | None = None
 
 
@@ -145,6 +147,7 @@ class Cluster:
         if task.folder.checkpoint.exists():
             files[CellFolder(folder).checkpoint] = task.folder.checkpoint
         task.uploads = {name.as_posix(): path for name, path in files.items()}
+        task.uploads_tried = 0
         job = pickle.dumps(Job(cell, folder, Path(), task.pause_after, SLICE_SECONDS))
         task.errand = Errand(job, folder.name, list(task.uploads), self._post, identity(), self._token, task.key)
 
@@ -188,13 +191,16 @@ class Cluster:
 
     def _upload(self, task: _Task, reply: Reply) -> str | None:
         """Returns why it failed, unless the worker is gone: the cell then goes to another."""
+        task.uploads_tried += 1
+        if task.uploads_tried > MAX_UPLOADS:
+            return f"its files did not reach a worker in {MAX_UPLOADS} attempts"
         try:
             for name in reply.missing:
                 size = task.uploads[name].stat().st_size
                 with task.uploads[name].open("rb") as file:
                     for offset in range(0, max(1, size), _UPLOAD_BYTES):
                         part = (offset, file.read(_UPLOAD_BYTES), offset + _UPLOAD_BYTES >= size)
-                        self._client.run(remote.receive, name, *part, workers=[reply.worker])
+                        self._client.run(remote.receive, self._token, name, *part, workers=[reply.worker])
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOENT):
                 return f"its files could not be sent to {reply.worker}: {error}"

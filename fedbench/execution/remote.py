@@ -62,9 +62,9 @@ def _folder(worker: Any) -> Path:
     return Path(worker.local_directory) / "fedbench"  # Dask removes it with the worker.
 
 
-def receive(name: str, offset: int, content: bytes, is_last: bool, dask_worker: Any) -> None:
+def receive(sender: str, name: str, offset: int, content: bytes, is_last: bool, dask_worker: Any) -> None:
     path = _folder(dask_worker) / name
-    partial = path.with_name(f"{path.name}.partial")
+    partial = path.with_name(f"{path.name}.{sender}.partial")  # Two commands may send one dataset at once.
     path.parent.mkdir(parents=True, exist_ok=True)
     with partial.open("r+b" if offset else "wb") as file:
         file.seek(offset)

@@ -55,17 +55,20 @@ def main(post: Post) -> None:
     while True:
         outbox.send(_run(pickle.loads(jobs.get()), post, outbox))
         gc.collect()  # A method and its learners refer to each other, and would keep their tensors for long.
+        torch.cuda.empty_cache()  # Other workers may share the GPU.
 
 
 def _run(job: Job, post: Post, outbox: Outbox) -> Update:
     from filelock import Timeout
 
+    from fedbench import plugins
     from fedbench.data import shared
     from fedbench.engine.runner import Pause, run_cell
     from fedbench.errors import InputError
     from fedbench.execution import devices
     from fedbench.results.store import CellFolder
 
+    plugins.unload()
     folder, pause = CellFolder(job.folder), Pause(job.pause_after, job.seconds)
     try:
         with folder.lock().acquire(timeout=-1 if job.wait else 0):

@@ -169,11 +169,12 @@ def accelerate(model: Model) -> Model:
             layer.__class__ = Linear
         elif type(layer) in (nn.Conv2d, nn.ConvTranspose2d) and _is_ordinary(layer):
             layer.__class__ = Conv2d if type(layer) is nn.Conv2d else ConvTranspose2d
-            layer.to(memory_format=torch.channels_last)
     return model
 
 
 def _is_ordinary(conv: Any) -> bool:
     is_dense = conv.groups == 1 and conv.dilation == (1, 1)
     has_zero_margins = conv.padding_mode == "zeros" and not isinstance(conv.padding, str)
-    return bool(is_dense and has_zero_margins and conv.in_channels >= MIN_CHANNELS)
+    # Only then does torch too return maps with the channels last. A model may count on the other layout, for `view`.
+    has_channels_last = conv.weight.stride(3) > 1
+    return bool(is_dense and has_zero_margins and has_channels_last and conv.in_channels >= MIN_CHANNELS)

@@ -44,10 +44,10 @@ class SavedWeights:
         parts = tuple({whole[0] + name.partition(".")[0] + "." for name in needed})
         if extra := [name for name in state if name.startswith(parts) and name.removeprefix(whole[0]) not in layout]:
             raise InputError(f"{self.path} is of another model: it also has {extra[0]}")
-        found = {name: state[whole[0] + name] for name in needed}
+        found = {name: state[whole[0] + name] for name in layout if whole[0] + name in state}
         for name, tensor in found.items():
-            if tensor.shape != needed[name].shape:
-                shapes = f"{tuple(tensor.shape)}, where {tuple(needed[name].shape)} is needed"
+            if tensor.shape != layout[name].shape:
+                shapes = f"{tuple(tensor.shape)}, where {tuple(layout[name].shape)} is needed"
                 raise InputError(f"{self.path} is of another model or image shape: {name} is {shapes}")
             if not tensor.isfinite().all():
                 raise InputError(f"{self.path} holds values in {name} that are not finite")

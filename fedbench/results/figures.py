@@ -100,8 +100,10 @@ def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: T
 def _add_curve(line: _Line, entry: Entry, metric: str, last_round: int) -> None:
     line.is_flat = entry.cell.is_probe_row
     for record in entry.done.values():
+        # A training metric of the same name must not fill the rounds between evaluations.
+        name = f"curve_{metric}" if any(f"curve_{metric}" in metrics for metrics in record.rounds) else metric
         for metrics in record.rounds:
-            if (value := metrics.get(f"curve_{metric}", metrics.get(metric))) is not None:
+            if (value := metrics.get(name)) is not None:
                 for x in {1, last_round} if line.is_flat else {metrics["round"]}:
                     line.points[x].append(value)
 

@@ -15,7 +15,7 @@ from fedbench.results.store import Store
 from fedbench.results.tracking import Experiment, RunInfo, StudyInfo
 
 SECONDS_BETWEEN_ATTEMPTS = 60
-PATIENCE_SECONDS = 5  # for one update to a server, once the command has nothing else to wait for
+PATIENCE_SECONDS = 5  # for a server to accept an update, once the command has nothing else to wait for
 
 # Importing MLflow takes seconds, so a command that has nothing new asks the local database itself.
 _ENDED_RUNS = """
@@ -48,10 +48,11 @@ class Mirror:
             if exception:  # After Ctrl-C, the next command catches up.
                 self._pending.clear()
             self._changed.notify()
+        closed = time.monotonic()
         while self._thread.is_alive() and not exception:
             self._thread.join(0.1)
             since = self._waiting_since
-            if self._has_server and since and time.monotonic() - since > PATIENCE_SECONDS:
+            if self._has_server and since and time.monotonic() - max(since, closed) > PATIENCE_SECONDS:
                 self._warn("the server does not answer")
                 with self._changed:
                     self._pending.clear()
@@ -76,8 +77,6 @@ class Mirror:
             except Exception as error:  # MLflow passes on the errors of whichever library lies below it.
                 self._warn(str(error).partition("\n")[0][:300])
                 failed[changed.key] = changed
-            finally:
-                self._waiting_since = None
             # One run may be refused for a reason of its own. If several are, MLflow is down.
             if failed and (self._experiment is None or len(failed) >= 3 or not self._pending):
                 with self._changed:
@@ -95,7 +94,7 @@ class Mirror:
             return
         with FileLock(self._store.root / ".mlflow.lock"):  # Two commands may share an output folder.
             client = None if self._experiment else tracking.connect(self._store)
-            self._waiting_since = time.monotonic()
+            self._waiting_since = self._waiting_since or time.monotonic()
             if client:
                 self._experiment = Experiment(client, self._suite, self._scale)
             assert self._experiment
@@ -103,6 +102,7 @@ class Mirror:
                 self._experiment.close_study(changed)
             elif record := self._store.folder(changed.cell_id).record():  # Anew, as the lock may have taken a while.
                 self._experiment.log_cell(changed, record)
+            self._waiting_since = None
 
     def _ended_runs(self) -> set[tuple[str, str, str]]:
         if not self._has_server and self._store.mlflow_database.exists():

@@ -1,6 +1,7 @@
 """The files of each cell. They are the truth, and every view is derived from them."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -103,6 +104,7 @@ class CellFolder:
             self.checkpoint.unlink(missing_ok=True)
 
     def fail(self, error: str, traceback: str = "") -> None:
+        error = re.sub(r"""(?<![^\s'"(])/[^'":\n]*/""", "", error)  # Pages get published, so it names no folder.
         self._write("result", {"status": "failed", "error": error, "ended": _now()})
         if traceback:
             write_text(self.traceback, traceback)

@@ -1,7 +1,7 @@
 """Matches a plan's cells with stored records, and summarizes them over seeds."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any
@@ -86,7 +86,12 @@ class Table:
         cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)
         for slot in plan.slots:
             cells[slot.row, slot.column][slot.cell.seed] = slot.cell
-        self.entries = {place: Entry(own, _records(own, store, accept_older_code)) for place, own in cells.items()}
+        # Files of one name in two folders share a key, and neither's records are the other's older ones.
+        versions = Counter(key for key, _ in {(slot.cell.key, slot.cell.code) for slot in plan.slots})
+        self.entries = {
+            place: Entry(own, _records(own, store, accept_older_code and versions[next(iter(own.values())).key] == 1))
+            for place, own in cells.items()
+        }
         self.rows = list(dict.fromkeys(row for row, _ in self.entries))
         self.columns = list(dict.fromkeys(column for _, column in self.entries))
 

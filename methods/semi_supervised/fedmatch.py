@@ -21,6 +21,7 @@ from fedbench import (
     Samples,
     Sparse,
     Uniform,
+    fit_statistics,
     full_sizes,
     infer,
     kl_divergence,
@@ -146,6 +147,8 @@ class FedMatch(Method):
             average.add(model)
         average.write_to(self.global_model)
         self.global_model.drop_small_psi(self.options.psi_threshold)
+        if self.at_server:  # as its floor does; half the clients' inputs are strongly augmented
+            fit_statistics(self.global_model, self.server_labeled.images)
 
     def consult_helpers(self, clients: Sequence[Client]) -> dict[int, Tensor]:
         """Each client's helpers' probabilities (N, H, C) on its unlabeled images. Frozen models answer once."""

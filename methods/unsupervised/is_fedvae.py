@@ -19,12 +19,15 @@ from fedbench import (
     Method,
     Noise,
     Samples,
+    fit_statistics,
     infer,
     option,
     weak,
 )
 
 PIXEL_DEVIATION = 0.25  # The authors' KL factor goes with an error on standardized pixels.
+LOG_VARIANCE_RANGE = (-30, 20)  # Past it, densities leave float32.
+STATISTICS_IMAGES = 512
 
 
 class Gaussian(NamedTuple):
@@ -80,7 +83,8 @@ class VAE(nn.Module):
         self.mean, self.log_variance = (nn.Linear(backbone.width, latent_size) for _ in range(2))
 
     def posterior(self, features: Tensor) -> Gaussian:
-        return Gaussian(self.mean(features).float(), self.log_variance(features).float().exp())  # at any precision
+        mean, log_variance = self.mean(features).float(), self.log_variance(features).float()  # at any precision
+        return Gaussian(mean, log_variance.clamp(*LOG_VARIANCE_RANGE).exp())
 
 
 class ISFedVAE(Method):
@@ -108,6 +112,8 @@ class ISFedVAE(Method):
     def round(self, clients: Sequence[Client]) -> None:
         self.mixed = len(clients) if self.options.federated else 1
         orders = {client: self.permutation(len(client), "pairing", client) for client in clients}
+        for client in clients:  # Running statistics lag behind large steps, and give posteriors far from training's.
+            fit_statistics(self.predictor(client), client.images[orders[client][:STATISTICS_IMAGES]])
         if self.options.federated:
             uploads = {client: self.upload(client, orders[client]) for client in clients}
             combined = combine(list(uploads.values()))

@@ -200,3 +200,15 @@ def test_built_in_suites_are_valid_at_three_scales(name):
     assert loaded.floor
     seeds = {scale: Planner(loaded, Selection(scale)).plan().slots[-1].cell.seed for scale in loaded.scales}
     assert seeds["smoke"] == 0
+
+
+def test_an_exponent_is_a_number_in_a_file_a_grid_a_range_and_an_assignment(tmp_path):
+    text = "base: {dataset: digits}\nrows: {A: {method: fedavg%s}}\n"
+    plans = [
+        plan_of(tmp_path / "s.yaml", text % ", lr: 0.0001"),
+        plan_of(tmp_path / "s.yaml", text % ", lr: 1e-4" + "tune: {A: {lr: {low: 1e-4, high: 1e-2}}}"),
+        plan_of(tmp_path / "s.yaml", text % "" + "grid: {lr: [1e-4]}"),
+        plan_of(tmp_path / "s.yaml", text % "", assignments=["lr=1e-4"]),
+    ]
+    assert len({plan.slots[0].cell.id for plan in plans}) == 1
+    assert plans[1].suite.tune["A"]["lr"].low == 0.0001

@@ -76,6 +76,17 @@ def test_a_folder_for_each_client_gives_a_natural_partition(layout):
             cell_of(values)
 
 
+def test_another_dataset_within_the_folder_is_left_out_and_a_client_without_train_is_refused():
+    two_classes()
+    put("backup/test/a/9.png")
+    assert len(load().test) == 1
+    Path("data/north").mkdir()
+    Path("data/train").rename("data/north/train")
+    put("south/a/1.png")
+    with pytest.raises(InputError, match="south has no `train`"):
+        load()
+
+
 def test_a_changed_image_makes_a_new_cell():
     two_classes()
     before = cell_of("clients: 1").id

@@ -117,13 +117,25 @@ def test_the_optimizers_are_torchs_also_after_a_reset_and_with_unused_parameters
         reference = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}[kind](theirs, 0.1, weight_decay=0.3, **values)
         moments.reset()
         for used in (1, 2, 1, 2):
-            reference.zero_grad()
+            for weight in (*ours, *theirs):
+                weight.grad = None
             for weights in (ours, theirs):
                 sum(weight.exp().sum() for weight in weights[:used]).backward()
             nn.utils.clip_grad_norm_(theirs, clip_norm or math.inf)
             moments.step(0.1)
             reference.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_moments_follow_a_weight_that_is_given_data_in_another_layout():
+    start = torch.randn(3, 4, 2, 2)
+    steady, changing = nn.Parameter(start.clone()), nn.Parameter(start.to(memory_format=torch.channels_last))
+    for weight in (steady, changing):
+        moments = Moments(Optimizer("adam", 0.1), [weight])
+        for _ in range(3):
+            moments.descend(weight.exp().sum(), 0.1)
+            weight.data = weight.data.contiguous()
+    torch.testing.assert_close(changing, steady)
 
 
 def test_a_cosine_schedule_falls_over_the_rounds():

@@ -36,6 +36,7 @@ def test_replaying_side_by_side_keeps_the_weights_the_metrics_and_the_bytes(meth
         (lambda loss, labels: loss * (1 + labels[0].item()), "reads a tensor's value"),
         (lambda loss, labels: loss * labels[labels > 3].sum(), "indexes with a mask"),
         (lambda loss, labels: loss * len(labels.unique()), "depends on values"),
+        (lambda loss, labels: loss * loss.new_tensor([1, 2]).sum(), "from Python's values"),
     ],
 )
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=needs_gpu)])

@@ -1,12 +1,16 @@
 import json
 import re
+import weakref
 
+import numpy as np
 import psutil
 import pytest
 import torch
-from helpers import digits, hash_of, make_cell, start, train
+from helpers import digits, finish, hash_of, make_cell, start, train
 
 from fedbench import registry
+from fedbench.engine import checkpoint
+from fedbench.engine.channel import Channel
 from fedbench.engine.runner import Pause, run_cell
 from fedbench.engine.runtime import Runtime
 from fedbench.errors import InputError
@@ -53,8 +57,9 @@ def test_killed_after_every_stage_a_method_resumes_to_the_same_weights(method, o
     assert not folder.checkpoint.exists()
 
 
-def test_a_kill_while_saving_keeps_the_previous_checkpoint(tmp_path, monkeypatch):
-    cell, folder = make_cell(rounds=4), CellFolder(tmp_path)
+@pytest.mark.parametrize("method", [name for name in registry.methods() if name not in registry.probes()])
+def test_a_kill_while_saving_keeps_the_previous_checkpoint(method, tmp_path, monkeypatch):
+    cell, folder = make_cell(method, rounds=4, eval_every=4, train_size=60), CellFolder(tmp_path)
     with pytest.raises(Killed):
         run(cell, folder, die_after_stages=2)
     saved = folder.checkpoint.read_bytes()
@@ -67,7 +72,10 @@ def test_a_kill_while_saving_keeps_the_previous_checkpoint(tmp_path, monkeypatch
         patch.setattr(torch, "save", torn_save)
         run(cell, folder)
     assert folder.checkpoint.read_bytes() == saved
-    assert run(cell, folder).result["weights_hash"] == hash_of(train(rounds=4))
+    resumed = start(cell)
+    resumed._restore(checkpoint.load(folder.checkpoint))
+    assert len(finish(resumed).history.rounds) == 4
+    assert hash_of(resumed) == hash_of(finish(start(cell)))
 
 
 def test_a_flipped_bit_in_a_checkpoint_restarts_the_cell(tmp_path, caplog):
@@ -92,6 +100,8 @@ def test_divergence_stops_the_cell_and_names_round_and_client(tmp_path, optimize
 def test_a_failed_cell_is_recorded_and_retried(tmp_path, monkeypatch):
     cell, folder = make_cell(), CellFolder(tmp_path)
     with monkeypatch.context() as patch:
+        patch.setattr(registry.method("fedavg"), "loss", lambda *_: (tmp_path / "my work" / "x").read_text())
+        assert run(cell, folder).result["error"] == "FileNotFoundError: [Errno 2] No such file or directory: 'x'"
         patch.setattr(registry.method("fedavg"), "loss", lambda *_: 1 / 0)
         assert run(cell, folder).result["error"] == "ZeroDivisionError: division by zero"
     assert "Traceback" in folder.traceback.read_text()
@@ -103,6 +113,58 @@ def test_a_failed_cell_is_recorded_and_retried(tmp_path, monkeypatch):
 def test_state_that_cannot_be_restored_is_an_error_not_a_silent_loss(tmp_path, monkeypatch, value):
     monkeypatch.setattr(registry.method("fedavg"), "round", lambda self, clients: setattr(self, "memory", value))
     assert "self.memory" in run(make_cell(), CellFolder(tmp_path)).result["error"]
+
+
+def test_arrays_state_dicts_and_attributes_from_a_constructor_come_back_as_they_were(tmp_path, monkeypatch):
+    fedavg = registry.method("fedavg")
+    original = fedavg.__init__
+    monkeypatch.setattr(fedavg, "__init__", lambda self, *given: original(self, *given) or setattr(self, "memory", []))
+    first, second = start(make_cell()), start(make_cell())
+    first.method.memory += [np.float32(0.1), np.arange(3), {np.int64(2): 1}, torch.nn.Linear(1, 1).state_dict()]
+    checkpoint.save(first._capture(), tmp_path / "saved")
+    second._restore(checkpoint.load(tmp_path / "saved"))
+    assert repr(second.method.memory[:2]) == repr(first.method.memory[:2])
+    torch.testing.assert_close(second.method.memory[2:], first.method.memory[2:])
+
+
+def test_the_last_round_is_reported_though_an_earlier_one_scored_higher(tmp_path, monkeypatch):
+    fedavg = registry.method("fedavg")
+    honest = fedavg.round
+
+    def spoil_the_last(self, clients):
+        honest(self, clients)
+        self.global_model.head.weight.data *= -1 if self.round_number == 3 else 1
+
+    monkeypatch.setattr(fedavg, "round", spoil_the_last)
+    record = run(make_cell(rounds=3, local_epochs=5), CellFolder(tmp_path))
+    curve = [row["curve_accuracy"] for row in record.rounds]
+    assert record.result["accuracy"] == curve[-1] < max(curve) - 20
+
+
+@pytest.mark.parametrize("larger", [{"clients": 100}, {"rounds": 12}])
+def test_fedavg_holds_no_more_models_with_more_clients_or_rounds(larger, monkeypatch):
+    def most_weights_alive(**values):
+        counts, up = [], Channel.up
+
+        def counting(self, model):
+            counts.append(sum(ref() is not None for ref in made))
+            return up(self, model)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Channel, "up", counting)
+            made.clear()
+            train(**{"train_size": 200, "clients": 2, "rounds": 2} | values)
+        return max(counts)
+
+    made, deepcopy = [], torch.nn.Parameter.__deepcopy__
+
+    def noting(self, memo):
+        twin = deepcopy(self, memo)
+        made.append(weakref.ref(twin))
+        return twin
+
+    monkeypatch.setattr(torch.nn.Parameter, "__deepcopy__", noting)
+    assert 0 < most_weights_alive(**larger) == most_weights_alive()
 
 
 def test_stored_weights_are_the_evaluated_models(tmp_path):

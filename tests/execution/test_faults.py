@@ -96,6 +96,20 @@ def test_two_commands_on_one_empty_folder_share_the_cells_and_run_each_once():
     ] * 4
 
 
+def test_eight_workers_start_on_an_empty_folder_and_one_is_killed(fedbench):
+    rounds = witnessed(seeds=8)
+    with command("run", "s.yaml", "--jobs", 8) as process:
+        wait_for(lambda: sum(line.endswith(" 3") for line in rounds()) == 8, seconds=300)
+        psutil.Process(process.pid).children()[0].kill()
+        Path("go").touch()
+        assert "was killed" in process.communicate(timeout=300)[0]
+    assert fedbench("run", "s.yaml").status == 0
+    assert sum(line.endswith(" 1") for line in rounds()) == sum(line.endswith(" 4") for line in rounds()) == 8
+    client, runs = mlflow_runs()
+    steps = [[each.step for each in client.get_metric_history(run.info.run_id, "loss")] for run in runs]
+    assert steps == [[1, 2, 3, 4]] * 8
+
+
 def test_a_disk_with_no_room_for_one_cell_costs_that_cell_only(fedbench):
     Path("s.yaml").write_text(BASE % 2 + "rows: {Large: {method: local, clients: 20}, Small: {method: fedavg}}")
     limit = (resource.RLIMIT_FSIZE, (4 * 2**20, resource.RLIM_INFINITY))

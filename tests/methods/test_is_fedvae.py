@@ -97,3 +97,10 @@ def test_it_learns_to_reconstruct_unseen_images():
     ).history.rounds
     constant = start(make_cell(test_size=50)).judge.curve_data.images.var(0).mean() / 255**2  # the mean image's error
     assert rounds[-1]["curve_reconstruction_error"] < 0.8 * constant
+
+
+def test_resnet18_stays_finite_at_the_scripts_rate():
+    rounds = train(
+        "is_fedvae", model="resnet18_cifar", lr=0.01, clients=2, train_size=64, rounds=3, eval_every=3
+    ).history.rounds
+    assert rounds[-1]["loss"] < rounds[0]["loss"]

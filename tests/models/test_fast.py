@@ -48,7 +48,7 @@ LAYERS = [
 @pytest.mark.parametrize(("layer", "shape"), LAYERS)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_a_fast_layer_has_torchs_output_and_first_two_derivatives(layer, shape, dtype):
-    layer, inputs = copy.deepcopy(layer).to(dtype), torch.randn(shape, dtype=dtype)
+    layer, inputs = copy.deepcopy(layer).to(dtype, memory_format=torch.channels_last), torch.randn(shape, dtype=dtype)
 
     def derivatives(model):
         sources = [inputs.clone().requires_grad_(), *model.parameters()]
@@ -65,7 +65,16 @@ def test_a_fast_layer_has_torchs_output_and_first_two_derivatives(layer, shape, 
 
 def test_unusual_layers_and_uses_stay_with_torch():
     unusual = [{"groups": 2}, {"dilation": 2}, {"padding": "same"}, {"padding": 1, "padding_mode": "reflect"}]
-    assert {type(fast.accelerate(nn.Conv2d(16, 16, 3, **options))) for options in unusual} == {nn.Conv2d}
-    layer, inputs = fast.accelerate(nn.Conv2d(16, 4, 3)), torch.randn(2, 3, 16, 5, 5)
+    layers = [nn.Conv2d(16, 16, 3, **options).to(memory_format=torch.channels_last) for options in [*unusual, {}]]
+    *others, layer = map(fast.accelerate, layers)
+    assert ({type(each) for each in others}, type(layer)) == ({nn.Conv2d}, fast.Conv2d)
+    inputs = torch.randn(2, 3, 16, 5, 5)
     torch.testing.assert_close(torch.vmap(layer)(inputs), torch.stack([layer(each) for each in inputs]))
-    assert layer(inputs[0, :0]).shape == (0, 4, 3, 3)
+    assert layer(inputs[0, :0]).shape == (0, 16, 3, 3)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_model_in_torchs_default_layout_can_still_be_viewed_flat(size):
+    layer = fast.accelerate(nn.Conv2d(16, 4, size))
+    assert layer(torch.randn(2, 16, 5, 5)).is_contiguous()
+    assert layer.weight.is_contiguous()

@@ -73,6 +73,32 @@ def test_it_is_tuned_run_and_loaded_like_a_built_in_one(fedbench):
     with pytest.raises(InputError, match=r"mine\.py: No such file"):
         api.load_model(line.cell)
     assert api.load_model(line.cell, code="moved")(torch.rand(2, 1, 8, 8)).shape == (2, 10)
+    Path("moved/flat.py").write_text(MODEL.replace("relu", "tanh"))
+    with pytest.warns(UserWarning, match="has changed since"):
+        api.load_model(line.cell, code="moved")
+
+
+def test_two_folders_keep_their_own_helpers_and_their_own_records():
+    lazy = METHOD.replace("import factors", "").replace("return factors", "import lib\n        return lib")
+    for name, scale in (("one", 1), ("two", 2)):
+        Path(name, "lib").mkdir(parents=True)
+        Path(name, "mine.py").write_text(lazy)
+        Path(name, "lib/__init__.py").write_text(f"SCALE = {scale}")
+    Path("s.yaml").write_text(BASE + "rows: {A: {method: one/mine.py}, B: {method: two/mine.py}}")
+    alone = api.run("s.yaml", rows="B", out="alone", quiet=True).weights_hash[0]
+    assert api.leaderboard("s.yaml", out="alone", quiet=True).done.tolist() == [0, 1]
+    first, second = api.run("s.yaml", jobs=1, quiet=True).weights_hash
+    assert first != second == alone
+
+
+def test_an_edit_to_a_users_file_in_another_folder_makes_a_new_cell(monkeypatch):
+    Path("far").mkdir()
+    Path("far/distant.py").write_text("SCALE = 1")
+    monkeypatch.syspath_prepend("far")
+    edit("mine", "import factors", "import distant as factors")
+    before = cell_of("method: mine.py").id
+    Path("far/distant.py").write_text("SCALE = 2")
+    assert cell_of("method: mine.py").id != before
 
 
 def test_an_edit_to_any_file_that_it_uses_makes_a_new_cell_but_a_comment_does_not():
@@ -105,6 +131,25 @@ def test_an_edit_to_any_file_that_it_uses_makes_a_new_cell_but_a_comment_does_no
         (("mine", "import factors", "import absent"), "method: mine.py", r"mine\.py:6: ModuleNotFoundError"),
         (("mine", "@dataclass(frozen=True)", ""), "method: mine.py", "needs the decorator"),
         (("mine", "smoothing:", "alpha:"), "method: mine.py", "`alpha` has the name of a suite's own key"),
+        (
+            ("mine", 'smoothing: float = option(0.1, ""', 'kind: type = option(int, ""'),
+            "method: mine.py",
+            "must be a number",
+        ),
+        (
+            (
+                "mine",
+                "    def loss",
+                "class Two(Mine):\n    @dataclass(frozen=True)\n    class Options(Mine.Options):\n        smoothing = 0.3\n    def loss",
+            ),
+            "method: mine.py:Two",
+            "`smoothing` needs a type",
+        ),
+        (
+            ("mine", "import factors", "import fedbench; fedbench.run('quickstart')"),
+            "method: mine.py",
+            "calls FedBench whenever",
+        ),
         (("mine", "", ""), "method: flat.py", "defines no subclass of fedbench.Method"),
         (("flat", "width = 20", "width = 9"), "method: fedavg, model: flat.py", r"gives \(2, 20\).*promises \(2, 9\)"),
         (("flat", "self, shape", "self"), "method: fedavg, model: flat.py", "fails on two images: TypeError"),
@@ -143,7 +188,7 @@ def test_an_installed_package_can_add_methods_and_models(monkeypatch, request):
         (
             "    def loss",
             "    def round(self, clients):\n"
-            "        factors.SCALE = vars(self.channel).setdefault('first', self.round_number)\n"
+            "        factors.SCALE = globals().setdefault('first', self.round_number)\n"
             "        super().round(clients)\n\n    def loss",
             "FAILED  It resumes",
         ),
@@ -160,9 +205,7 @@ def test_init_starts_from_a_file_which_counts_by_content_and_marks_the_row():
     trained = train().predictors()[0]
     torch.save(trained.state_dict(), "my work/start.pt")
     cell = cell_of("method: pseudo_fssl, init: start.pt")
-    torch.testing.assert_close(start(cell).predictors()[0].encoder[0].state_dict(), trained.backbone.state_dict() | {
-        name: torch.tensor(0) for name in trained.backbone.state_dict() if "tracked" in name
-    })  # fmt: skip
+    torch.testing.assert_close(start(cell).predictors()[0].encoder[0].state_dict(), trained.backbone.state_dict())
     assert cell.inputs["init"] == saved.fingerprint(Path("my work/start.pt"))
     assert hash_of(train(init="my work/start.pt")) != hash_of(train())
 
