@@ -78,6 +78,8 @@ def unload() -> None:
     _sources.cache_clear()
     sys.path[:] = [folder for folder in sys.path if folder not in _added_to_path]
     _added_to_path.clear()
+    while _neighbour_names:
+        sys.modules.pop(_neighbour_names.pop(), None)
 
 
 def running() -> str | None:
@@ -95,9 +97,7 @@ def _load(path: Path) -> ModuleType:
         file = vars(loaded).get("__file__") if isinstance(loaded, ModuleType) else None
         if file and name != "__main__" and (Path(file) in beside or name in _neighbour_names):
             del sys.modules[name]
-    for each in beside:
-        parts = [part for part in each.relative_to(path.parent).with_suffix("").parts if part != "__init__"]
-        _neighbour_names.update(".".join(parts[:end]) for end in range(1, len(parts) + 1))
+    _neighbour_names.update(_module_names(path))
     sys.modules[module.__name__] = module  # Dataclasses look it up.
     sys.path.insert(0, folder)
     sys.dont_write_bytecode = True  # Cached bytecode can miss an edit within one second.
@@ -140,6 +140,12 @@ def neighbours(path: Path) -> list[Path]:
     return files[1:]
 
 
+def _module_names(path: Path) -> set[str]:
+    """Of a file's neighbours, and of the packages that hold them."""
+    files = [each.relative_to(path.parent).with_suffix("").parts for each in neighbours(path)]
+    return {".".join(parts[:end]) for parts in files for end in range(1, len(parts) + 1)}
+
+
 def source(plug_in: type) -> list[str]:
     """The code, without comments, of a class's file, and of the methods and user's files that it imports from."""
     return _sources(sys.modules[plug_in.__module__])
@@ -153,7 +159,7 @@ def _sources(root: ModuleType) -> list[str]:
     files = [(path, root.__package__), *((each, None) for each in own)]
     for file, package in files:  # The list grows as imports are found.
         # Only imports at the top level are sure to be loaded in every process.
-        elsewhere = set(_imports(_read(file), package, anywhere=False)) - _neighbour_names
+        elsewhere = set(_imports(_read(file), package, anywhere=False)) - (_module_names(path) if own else set())
         for name in _imports(_read(file), package):
             found = getattr(sys.modules.get(name), "__file__", None) or ""
             is_users = family != "fedbench" and name in elsewhere and not _is_library(name, Path(found))

@@ -3,13 +3,16 @@
 import torch
 from torch import Tensor
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+from fedbench.hardware import processor
+
+# torch's own product is MKL's, which is the faster on Intel's processors and runs at half speed on AMD's.
+_USES_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in processor().replace("AMD64", "")
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
-    """a @ b.T. On a CPU, and where no gradient is needed, oneDNN computes it: MKL runs at half speed on AMD's."""
+    """a @ b.T."""
     needs_gradient = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
-    if _HAS_ONEDNN and a.is_cpu and a.dtype == torch.float32 and not needs_gradient:
+    if _USES_ONEDNN and a.is_cpu and a.dtype == torch.float32 and not needs_gradient:
         return torch.ops.mkldnn._linear_pointwise(a, _dense(b), None, "none", [], "")  # type: ignore[no-any-return]
     return a @ b.T
 

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
-from workloads import ROUNDS, WORKLOADS
+from workloads import WORKLOADS
 
 from fedbench.execution import devices, process
 from fedbench.files import DEFAULT_DATA_DIR
@@ -77,8 +77,7 @@ def ratios():
         plain = peer_speed("plain", name, 1, os.environ)
         pfl = peer_speed("pfl", name, copies, os.environ | {"OMP_NUM_THREADS": "1"}) if find_spec("pfl") else np.nan
         values = {key: getattr(workload, key) for key in ("model", "clients", "batch_size", "optimizer", "lr")}
-        # More rounds than the peers, so that the workers overlap and MLflow has started before most of them.
-        values |= {"train_size": workload.images, "rounds": 4 * ROUNDS, "eval_every": 1000, "augment": False}
+        values |= {"train_size": workload.images, "rounds": workload.own_rounds, "eval_every": 1000, "augment": False}
         for mode in ["eager"] if on_cpu else ["eager", "graphs", "streams"]:
             cells, _ = run_fedavg(copies, ["--gpu-mode", mode], precision=options.precision, **values)
             ours = sum(workload.speed(np.diff([0, *(row["train_seconds"] for row in rounds)])) for rounds in cells)

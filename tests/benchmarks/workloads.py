@@ -20,6 +20,7 @@ class Workload:
     batch_size: int
     optimizer: str
     lr: float
+    own_rounds: int  # FedBench's: enough that MLflow, which starts beside them, slows down only a few
 
     @property
     def images(self):
@@ -49,6 +50,8 @@ class Workload:
 
 
 WORKLOADS = {
-    "W1": Workload("resnet18", clients=10, images_per_client=240, batch_size=8, optimizer="adam", lr=1e-4),
-    "W2": Workload("cnn", clients=100, images_per_client=50, batch_size=10, optimizer="sgd", lr=0.01),
+    "W1": Workload(
+        "resnet18", clients=10, images_per_client=240, batch_size=8, optimizer="adam", lr=1e-4, own_rounds=8
+    ),
+    "W2": Workload("cnn", clients=100, images_per_client=50, batch_size=10, optimizer="sgd", lr=0.01, own_rounds=16),
 }

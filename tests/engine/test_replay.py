@@ -55,7 +55,8 @@ def test_a_step_that_cannot_be_captured_runs_eagerly_and_says_so(spoil, cause, d
 def test_bfloat16_stays_near_float32_and_is_a_cell_of_its_own(method):
     full, reduced = (make_cell(method, rounds=1, lr=1e-4, precision=each) for each in ("float32", "bfloat16"))
     assert full.key != reduced.key
-    expected, loss = (finish(start(cell)).history.rounds[0]["loss"] for cell in (full, reduced))
+    name = "server_loss" if full.settings.labels_at == "server" else "loss"
+    expected, loss = (finish(start(cell)).history.rounds[0][name] for cell in (full, reduced))
     assert loss != expected
     assert loss == pytest.approx(expected, rel=0.05, abs=0.02)
 

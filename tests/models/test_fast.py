@@ -46,8 +46,9 @@ LAYERS = [
 
 
 @pytest.mark.parametrize(("layer", "shape"), LAYERS)
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_a_fast_layer_has_torchs_output_and_first_two_derivatives(layer, shape, dtype):
+@pytest.mark.parametrize(("dtype", "onednn"), [(torch.float32, True), (torch.float32, False), (torch.float64, False)])
+def test_a_fast_layer_has_torchs_output_and_first_two_derivatives(layer, shape, dtype, onednn, monkeypatch):
+    monkeypatch.setattr("fedbench.models.kernels._USES_ONEDNN", onednn and torch.backends.mkldnn.is_available())
     layer, inputs = copy.deepcopy(layer).to(dtype, memory_format=torch.channels_last), torch.randn(shape, dtype=dtype)
 
     def derivatives(model):

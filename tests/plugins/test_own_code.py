@@ -140,7 +140,8 @@ def test_an_edit_to_any_file_that_it_uses_makes_a_new_cell_but_a_comment_does_no
             (
                 "mine",
                 "    def loss",
-                "class Two(Mine):\n    @dataclass(frozen=True)\n    class Options(Mine.Options):\n        smoothing = 0.3\n    def loss",
+                "class Two(Mine):\n    @dataclass(frozen=True)\n"
+                "    class Options(Mine.Options):\n        smoothing = 0.3\n    def loss",
             ),
             "method: mine.py:Two",
             "`smoothing` needs a type",
