@@ -55,6 +55,7 @@ figures:
     kind: tsne
     rows: [IS-FedVAE tempered, IS-FedVAE exact, Local VAE, Orchestra, f-SimCLR, Untrained]
     columns: [CIFAR-10]
+  Accuracy against traffic: {kind: cost}
 
 tune:
   IS-FedVAE tempered: &rate {lr: {low: 3e-4, high: 0.3, log: true}}

@@ -42,6 +42,7 @@ reported:
 
 figures:
   "Figure 4.4: MNIST and Fashion-MNIST at α = 0.001": {x: round, columns: [MNIST Non-IID 5, Fashion Non-IID 5]}
+  Accuracy against traffic: {kind: cost}
 
 scales:
   quick:

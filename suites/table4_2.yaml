@@ -40,6 +40,7 @@ reported:
 
 figures:
   Accuracy by round: {x: round}
+  Accuracy against traffic: {kind: cost}
 
 scales:
   quick:

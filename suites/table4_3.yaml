@@ -44,6 +44,7 @@ reported:
 
 figures:
   Accuracy by round: {x: round}
+  Accuracy against traffic: {kind: cost}
 
 tune:
   Pseudo-FSSL: {tau: {low: 0.05, high: 0.8}}

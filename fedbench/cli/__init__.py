@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fedbench.cli import check, data, listing, suites, ui
+from fedbench.cli import check, data, listing, records, suites, ui
 from fedbench.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app = typer.Typer(
 app.command()(suites.run)
 app.command()(suites.tune)
 app.command()(suites.leaderboard)
+app.command()(records.merge)
+app.command()(records.publish)
 app.command()(check.check)
 app.command("list")(listing.list_all)
 app.add_typer(data.app, name="data")

@@ -21,6 +21,8 @@ Assignments = Annotated[
 Rows = Annotated[list[str] | None, Option(metavar="NAME", help="Only this row. Repeatable.")]
 Columns = Annotated[list[str] | None, Option(metavar="NAME", help="Only this column. Repeatable.")]
 Out = Annotated[Path, Option(metavar="DIR", file_okay=False, callback=expand_home, help="Where results are stored.")]
+DEFAULT_TO = Path("leaderboards")
+To = Annotated[Path, Option(metavar="DIR", file_okay=False, callback=expand_home, help="Where the pages go.")]
 DataDir = Annotated[
     Path,
     Option(

@@ -1,11 +1,11 @@
 """The commands that work on suites."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from fedbench.cli import common
+from fedbench.errors import InputError
 
 Tuned = Annotated[bool, Option("--tuned", help="Use the options that `fedbench tune` found.")]
 
@@ -73,8 +73,9 @@ def tune(
 
 
 def leaderboard(
-    suites: Annotated[list[str], Argument(metavar="SUITE...", help="Suite files, or names of built-in suites.")],
-    to: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where the pages go.")] = Path("leaderboards"),
+    suites: Annotated[list[str] | None, Argument(metavar="SUITE...", help="Files, or built-in suites.")] = None,
+    to: common.To = common.DEFAULT_TO,
+    published: Annotated[bool, Option("--published", help="Every page, from the records within --to.")] = False,
     scale: Annotated[str | None, Option(metavar="NAME", help="Default: every scale that has results.")] = None,
     assignments: common.Assignments = None,
     rows: common.Rows = None,
@@ -89,5 +90,15 @@ def leaderboard(
     from fedbench.config.suite import load
     from fedbench.results.store import Store
 
+    if published:
+        from fedbench import publishing
+        from fedbench.results import render
+
+        if suites or scale or assignments or rows or columns or tuned or out != common.DEFAULT_OUT:
+            raise InputError("--published writes every page from its own records, and takes only --to")
+        render.say(f"Wrote {publishing.write_pages(Store(to / publishing.RECORDS), to)}", common.console())
+        return
+    if not suites:
+        raise InputError("name a suite, or give --published")
     selection = Selection(assignments=assignments or (), rows=rows or (), columns=columns or ())
     actions.leaderboard([load(each) for each in suites], scale, selection, tuned, Store(out), to, common.console())

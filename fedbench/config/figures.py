@@ -7,13 +7,14 @@ from fedbench.config.document import Given
 from fedbench.errors import unknown
 
 ROUND = "round"
-LINES, TSNE = "lines", "tsne"
+LINES, TSNE, COST = "lines", "tsne", "cost"
+_UNUSED_KEYS = {LINES: (), TSNE: ("x", "y", "panels"), COST: ("x", "panels")}
 
 
 @dataclass(frozen=True)
 class FigureSpec:
     title: str
-    kind: str  # LINES or TSNE
+    kind: str  # LINES, TSNE or COST
     x: str  # ROUND, or a key that the columns sweep
     y: list[str]
     rows: list[str]
@@ -42,9 +43,9 @@ def _figure(title: str, given: Given, rows: Collection[str], columns: dict[str, 
     shown = names("columns", columns, columns)
     swept = [key for key in columns[shown[0]] if all(_is_number(columns[column].get(key)) for column in shown)]
     (x,), (panels,) = names("x", [ROUND], [ROUND, *swept]), names("panels", ["columns"], ["rows", "columns"])
-    (kind,) = names("kind", [LINES], [LINES, TSNE])
-    if kind == TSNE and (idle := [key for key in ("x", "y", "panels") if key in keys]):
-        raise keys[idle[0]].error(f"a t-SNE has no `{idle[0]}`")
+    (kind,) = names("kind", [LINES], [LINES, TSNE, COST])
+    if idle := [key for key in _UNUSED_KEYS[kind] if key in keys]:
+        raise keys[idle[0]].error(f"a {'t-SNE' if kind == TSNE else 'cost plot'} has no `{idle[0]}`")
     return FigureSpec(title, kind, x, names("y", ["accuracy"]), names("rows", rows, rows), shown, panels)
 
 

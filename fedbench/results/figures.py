@@ -1,13 +1,14 @@
-"""Draws a suite's figures: curves over the rounds, final figures against a swept key, or t-SNE maps."""
+"""Draws a suite's figures: curves over the rounds, final figures against a swept key or the traffic, or t-SNE maps."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from fedbench.config.figures import ROUND, TSNE, FigureSpec
+from fedbench.config.figures import COST, ROUND, TSNE, FigureSpec
 from fedbench.results import plotting
 from fedbench.results.table import Entry, Summary, Table
 
@@ -43,6 +44,8 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
         return False
     if spec.kind == TSNE:
         return _draw_maps(spec, entries, table, path)
+    if spec.kind == COST:
+        return _draw_costs(spec, entries, table, path)
 
     panels: dict[tuple[str, str], dict[str, _Line]] = defaultdict(lambda: defaultdict(_Line))
     last_round = max(entry.cell.settings.rounds for entry in entries.values())
@@ -63,10 +66,8 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
                 line.points[x] = [value for value in entry.values(metric).values() if isinstance(value, int | float)]
             line.is_partial |= len(entry.done) < len(entry.cells)
 
-    seeds = len(next(iter(entries.values())).cells)
-    spread = f"mean ± sd of {seeds} seeds" if seeds > 1 else "one seed"
     names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
-    with plotting.panels(f"{spec.title}\n{table.plan.selection.scale} scale, {spread}", len(panels), path) as axes:
+    with plotting.panels(_heading(spec, table), len(panels), path) as axes:
         first: dict[str, Axes] = {}
         for ((metric, title), lines), panel in zip(panels.items(), axes, strict=True):
             if first.setdefault(metric, panel) is not panel:
@@ -74,6 +75,42 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
             panel.set(title=title, xlabel="Round" if spec.x == ROUND else spec.x, ylabel=_LABELS.get(metric, metric))
             _plot(panel, lines, names, spec.x == ROUND)
     return True
+
+
+def _heading(spec: FigureSpec, table: Table) -> str:
+    seeds = len(next(iter(table.entries.values())).cells)
+    spread = f"mean ± sd of {seeds} seeds" if seeds > 1 else "one seed"
+    return f"{spec.title}\n{table.plan.selection.scale} scale, {spread}"
+
+
+def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
+    """A point for each entry. One that sends nothing has no place on a log axis, and is a dashed line."""
+    rows, columns = (list(dict.fromkeys(names)) for names in zip(*entries, strict=True))
+    with plotting.panels(_heading(spec, table), len(spec.y) * len(columns), path) as axes:
+        for (metric, column), panel in zip(product(spec.y, columns), axes, strict=True):
+            panel.set(title=column, xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric), xscale="log")
+            sizes = []
+            for number, row in enumerate(rows):
+                entry, colour = entries[row, column], f"C{number % 10}"
+                score, up, down = (entry.summary(name) for name in (metric, "bytes_up", "bytes_down"))
+                if not (score and up and down):
+                    continue
+                label = _label(row, len(entry.done) < len(entry.cells))
+                if sent := up.mean + down.mean:
+                    marker = _MARKERS[number % len(_MARKERS)]
+                    panel.errorbar(sent, score.mean, score.deviation, fmt=colour + marker, alpha=0.8, label=label)
+                    sizes.append(sent)
+                else:
+                    panel.axhline(score.mean, color=colour, linestyle="--", label=f"{label} (sends nothing)")
+            panel.set_xlim(min(sizes, default=1) / 3, max(sizes, default=1) * 3)
+            panel.xaxis.set(major_locator=LogLocator(subs=(1, 3), numticks=6), major_formatter=EngFormatter("B"))
+            panel.xaxis.set_minor_formatter(NullFormatter())
+    return True
+
+
+def _label(name: str, is_partial: bool) -> str:
+    """The leading space keeps matplotlib from hiding a name that starts with an underscore."""
+    return f" {name}{' (seeds missing)' * is_partial}"
 
 
 def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
@@ -117,8 +154,7 @@ def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool)
         x, number = list(summaries), names.index(name)
         means, reach = [each.mean for each in summaries.values()], [each.deviation or 0 for each in summaries.values()]
         marker = "" if line.is_flat or len(x) > 20 else _MARKERS[number % len(_MARKERS)]
-        # The leading space keeps matplotlib from hiding a name that starts with an underscore.
-        label = f" {name}{' (seeds missing)' * line.is_partial}"
+        label = _label(name, line.is_partial)
         axes.plot(
             x, means, f"C{number % 10}", linestyle="--" if line.is_flat else "-", marker=marker, ms=4, label=label
         )

@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
+from fedbench.cell import digest
 from fedbench.files import atomic
 
 MAX_PANELS_ACROSS = 3
@@ -40,4 +43,15 @@ def panels(title: str, count: int, path: Path) -> Iterator[list[Axes]]:
             text.set_parse_math(False)
     figure.suptitle(title, parse_math=False, wrap=True)
     with atomic(path) as file:
-        figure.savefig(file, format="png", dpi=120, metadata={"Software": None})
+        figure.savefig(file, format="png", dpi=120, metadata={"Software": None, "Comment": _content(title, axes)})
+
+
+def _content(title: str, axes: list[Axes]) -> str:
+    """A digest of what is shown. Unlike the pixels, it does not vary with matplotlib's version or the fonts."""
+    shown: list[object] = [title]
+    for panel in axes:
+        points = [line.get_xydata() for line in panel.lines]
+        points += [each.get_offsets() for each in panel.collections if isinstance(each, PathCollection)]
+        shown += [panel.get_title(), panel.get_legend_handles_labels()[1]]
+        shown += [f"{value:.6g}" for each in points for value in np.asarray(each, float).flat]
+    return digest(shown, 16)

@@ -42,21 +42,21 @@ def _lines(grid: Grid, escape: Callable[[str], str], bold: str) -> list[list[str
     ]
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     text = one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"[\\`*|#$~]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
 def markdown(page: Page, figures: Mapping[str, str]) -> str:
     """`figures` maps a title to a file beside the page."""
-    blocks = [f"# {_markdown_text(page.title)}", _markdown_text(page.scale)]
+    blocks = [f"# {markdown_text(page.title)}", markdown_text(page.scale)]
     for grid in page.grids:
-        header = [[_markdown_text(text) for text in grid.header], [":--"] + ["--:"] * (len(grid.header) - 1)]
-        table = "\n".join(f"| {' | '.join(line)} |" for line in header + _lines(grid, _markdown_text, "**{}**"))
-        blocks += [f"## {grid.title}", _markdown_text(grid.caption), table]
+        header = [[markdown_text(text) for text in grid.header], [":--"] + ["--:"] * (len(grid.header) - 1)]
+        table = "\n".join(f"| {' | '.join(line)} |" for line in header + _lines(grid, markdown_text, "**{}**"))
+        blocks += [f"## {grid.title}", markdown_text(grid.caption), table]
     for title, file in figures.items():
-        blocks += [f"## {_markdown_text(title)}", f"![]({quote(file)})"]
-    blocks += ["## Notes", *(_markdown_text(remark) for remark in page.remarks)]
+        blocks += [f"## {markdown_text(title)}", f"![]({quote(file)})"]
+    blocks += ["## Notes", *(markdown_text(remark) for remark in page.remarks)]
     return "\n\n".join([*blocks, "To run it:", f"    {one_line(page.command)}"]) + "\n"
 
 

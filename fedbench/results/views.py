@@ -11,12 +11,12 @@ from fedbench.results.page import compose
 from fedbench.results.table import Table
 
 
-def write(table: Table, folder: Path) -> Path:
+def write(table: Table, folder: Path, more_figures: dict[str, str] | None = None) -> Path:
     """Writes the leaderboard as Markdown and LaTeX, its figures, and a CSV. Returns the Markdown's path."""
     page = compose(table)
     write_text(folder / "results.csv", render.csv(table.lines()))
     write_text(folder / "leaderboard.tex", render.latex(page))
-    write_text(folder / "leaderboard.md", render.markdown(page, _draw_figures(table, folder)))
+    write_text(folder / "leaderboard.md", render.markdown(page, _draw_figures(table, folder) | (more_figures or {})))
     return folder / "leaderboard.md"
 
 

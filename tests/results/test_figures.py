@@ -32,7 +32,14 @@ def drawn(monkeypatch):
             folder, score = store.folder(slot.cell.id), 100 * slot.cell.options.get("tau", 0) + 2 * slot.cell.seed
             folder.start(slot.cell.describe())
             folder.write_metrics([], [{"round": n, "curve_accuracy": score + n, "loss": 1 / n} for n in (1, 2)])
-            folder.finish({"status": "done", "accuracy": score})
+            folder.finish(
+                {
+                    "status": "done",
+                    "accuracy": score,
+                    "bytes_up": 100 * slot.cell.options.get("tau", 0),
+                    "bytes_down": 0,
+                }
+            )
         assert "## Picture\n\n![](figure-1.png)" in views.write(Table(plan, store), Path("view")).read_text("utf-8")
         return saved[0].axes
 
@@ -47,6 +54,12 @@ def test_a_sweep_shows_means_with_a_band_of_one_deviation(drawn):
     assert loss.lines[0].get_ydata().tolist() == [0.5, 0.5]
     assert "No finished cell" in missing.texts[0].get_text()
     assert [text.get_text().strip() for text in accuracy.figure.legends[0].texts] == [r"_A $\bad$", "Floor"]
+
+
+def test_a_cost_plot_has_a_point_for_a_row_that_sends_and_a_line_for_one_that_does_not(drawn):
+    _, second = drawn("{kind: cost}")
+    assert [line.get_xydata().tolist() for line in second.lines] == [[[30, 31]], [[0, 1], [1, 1]]]
+    assert " Floor (sends nothing)" in [text.get_text() for text in second.figure.legends[0].texts]
 
 
 def test_curves_can_give_each_row_a_panel(drawn):

@@ -1,0 +1,39 @@
+"""The commands that move records between folders."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from fedbench.cli import common
+from fedbench.files import expand_home
+
+Folders = Annotated[list[Path], Argument(metavar="DIR...", help="Output folders, of this machine or another.")]
+
+
+def merge(folders: Folders, out: common.Out = common.DEFAULT_OUT) -> None:
+    """Copy finished cells and studies into --out, where `run` and `tune` then reuse them."""
+    from fedbench.results import merge
+    from fedbench.results.store import Store
+
+    origins, target = [merge.source(expand_home(each)) for each in folders], Store(out)
+    target.ensure_writable()
+    _report(sum((merge.everything(origin, target) for origin in origins), Counter()), out)
+
+
+def publish(folders: Folders, to: common.To = common.DEFAULT_TO) -> None:
+    """Add the built-in suites' records to the published leaderboards, and write their pages."""
+    from fedbench import publishing
+    from fedbench.results import merge, render
+    from fedbench.results.store import Store
+
+    origins = [merge.source(expand_home(each)) for each in folders]
+    _report(sum((publishing.add(origin, to) for origin in origins), Counter()), to / publishing.RECORDS)
+    render.say(f"Wrote {publishing.write_pages(Store(to / publishing.RECORDS), to)}", common.console())
+
+
+def _report(counts: Counter[str], target: Path) -> None:
+    from fedbench.results import render
+
+    render.say(f"Cells added to {target}: {counts['added']}. Already there: {counts['kept']}.", common.console())

@@ -1,0 +1,37 @@
+"""The index page of the published leaderboards."""
+
+from collections.abc import Mapping
+
+from fedbench.results.render import markdown_text
+from fedbench.results.table import Table
+
+_INTRODUCTION = """\
+# Leaderboards
+
+`fedbench leaderboard --published` writes every page here from the files in `records/`. Each page names its scale, its
+hardware and the command that measures it again. [Results](../docs/results.md) explains how to read one, and how to
+[add your own records](../docs/results.md#published-leaderboards).
+
+A `quick` table has a small model and a short run. It can neither confirm nor refute a paper's figure.
+
+| Table | Scale | Columns | Seeds | Cells done |
+| :-- | :-- | --: | --: | --: |
+"""
+
+
+def markdown(pages: Mapping[str, Table]) -> str:
+    """`pages` maps each page's relative path to its table."""
+    return _INTRODUCTION + "".join(_line(path, table) for path, table in pages.items())
+
+
+def _line(path: str, table: Table) -> str:
+    plan, entries = table.plan, table.entries.values()
+    seeds = len({slot.cell.seed for slot in plan.slots})
+    texts = [
+        f"[{markdown_text(plan.suite.title)}]({path})",
+        plan.selection.scale + ", tuned" * bool(plan.selection.tuned),
+        f"{len(table.columns)} of {len(plan.suite.columns)}",
+        str(seeds),
+        f"{sum(len(entry.done) for entry in entries)} of {len(plan.slots)}",
+    ]
+    return f"| {' | '.join(texts)} |\n"

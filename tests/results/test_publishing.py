@@ -1,0 +1,89 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from fedbench import registry
+
+PUBLISHED = Path(__file__).parents[2] / "leaderboards"
+SUITE = """
+base: {dataset: digits, train_size: 120, test_size: 50, clients: 3, rounds: 1}
+rows: {A: {method: fedprox}, Floor: {method: fedavg, role: floor}}
+columns: {X: {alpha: 1}, Y: {alpha: 2}}
+seeds: [0, 1]
+tune: {A: {mu: [0.01, 1]}}
+figures: {Cost: {kind: cost}}
+"""
+
+
+def pages(folder):
+    """A figure counts by the digest of its points, which FedBench writes into it."""
+    files = [path for path in folder.rglob("[!.]*.*") if "records" not in path.relative_to(folder).parts]
+
+    def content(path):
+        if path.suffix != ".png":
+            return path.read_text(encoding="utf-8")
+        with Image.open(path) as image:
+            return image.text["Comment"]
+
+    return {path.relative_to(folder).as_posix(): content(path) for path in files}
+
+
+def test_the_committed_pages_are_what_the_committed_records_give(fedbench):
+    shutil.copytree(PUBLISHED / "records", "leaderboards/records")
+    assert fedbench("leaderboard", "--published").status == 0
+    assert pages(Path("leaderboards")) == pages(PUBLISHED), "Run `fedbench leaderboard --published`."
+    assert not list(PUBLISHED.rglob("*.pt"))
+
+
+@pytest.fixture
+def built_in(monkeypatch):
+    Path("s.yaml").write_text(SUITE)
+    monkeypatch.setattr(registry, "suites", lambda: {"s": Path("s.yaml").absolute()})
+
+
+def test_records_of_two_machines_are_published_and_reused_only_when_asked(fedbench, built_in):
+    one_column = ("s", "--columns", "X", "--jobs", 1)
+    fedbench("run", *one_column, "--set", "seeds=[0]", "--out", "here")
+    fedbench("run", *one_column, "--set", "seeds=[0]", "--set", "lr=0.5", "--out", "here")  # a private experiment
+    assert "records: 2. Already there: 0." in fedbench("publish", "here").out
+    first = pages(Path("leaderboards"))
+    assert "(s/paper/leaderboard.md) | paper | 1 of 2 | 1 | 2 of 2 |" in first["README.md"]
+    assert "fedbench run s --set 'seeds=[0]' --columns X" in first["s/paper/leaderboard.md"]
+    assert "4 to run" in fedbench("run", *one_column, "--dry-run").out
+
+    assert "added to runs: 2." in fedbench("merge", "leaderboards/records").out
+    assert "2 cells stored, 2 to run" in fedbench("run", *one_column).out
+    fedbench("tune", *one_column, "--trials", 2)
+    fedbench("run", *one_column, "--tuned")
+    assert fedbench("publish", "runs", "here").status == 0
+    second = pages(Path("leaderboards"))
+    assert "| paper | 1 of 2 | 2 | 4 of 4 |" in second["README.md"]
+    assert "| paper, tuned | 1 of 2 | 2 | 4 of 4 |" in second["README.md"]
+    assert "![](tuning-1.png)" in second["s/paper-tuned/leaderboard.md"]
+    assert second["s/paper/figure-1.png"] != first["s/paper/figure-1.png"]
+    assert not list(Path("leaderboards").rglob("*.pt"))
+
+    shutil.rmtree("leaderboards/s")
+    assert fedbench("leaderboard", "--published").status == 0
+    assert pages(Path("leaderboards")) == second
+    fedbench("merge", "leaderboards/records", "--out", "fresh")
+    assert "0 to run" in fedbench("run", *one_column, "--tuned", "--out", "fresh", "--dry-run").out
+
+
+def test_a_merge_replaces_no_finished_cell_and_refuses_what_is_no_record(fedbench, built_in):
+    fedbench("run", "s", "--rows", "A", "--columns", "X", "--set", "seeds=[0]")
+    shutil.copytree("runs", "other")
+    (own,), (other,) = (list(Path(name, "cells").iterdir()) for name in ("runs", "other"))
+    before = (own / "result.json").read_text()
+    (other / "result.json").write_text(before.replace('"accuracy": ', '"accuracy": -'))
+    assert "Already there: 1" in fedbench("merge", "other").out
+    assert (own / "result.json").read_text() == before
+    fedbench("merge", "other", "--out", "third")
+    assert Path("third/cells", own.name, "weights.pt").exists()
+
+    other.rename(other.with_name("0-0"))
+    assert "the record of another cell" in fedbench("merge", "other").err
+    assert "is no output folder" in fedbench("merge", "absent").err
+    assert "holds no record" in fedbench("leaderboard", "--published").err
