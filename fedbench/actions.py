@@ -117,4 +117,6 @@ def leaderboard(
     for table in tables:
         written = views.write(table, to / table.plan.suite.name / (table.plan.selection.scale + "-tuned" * tuned))
         render.say(f"Wrote {written}", console)
+    if (to / "records").is_dir():
+        render.say(f"{to} also holds the published pages. `fedbench leaderboard --published` restores them.", console)
     return tables

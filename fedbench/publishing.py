@@ -33,12 +33,15 @@ def add(origin: Store, folder: Path) -> Counter[str]:
     for planner in _planners():
         if studies := _finished_studies(planner, records):  # So the values are the studies', and never a hand's.
             tuned.write(report.findings(studies, planner), records.views(planner.suite.name, planner.selection.scale))
-    ids = [slot.cell.id for planner in _with_tuned(records) for slot in planner.plan().distinct]
+    tables = (Table(planner.plan(), origin, accept_older_code=True) for planner in _with_tuned(records))
+    ids = [record.cell["id"] for table in tables for record in table.records]
     return counts + merge.cells(origin, records, ids, with_weights=False)
 
 
 def write_pages(records: Store, folder: Path) -> Path:
     """Returns the index. It trains nothing, and reads no dataset."""
+    if (folder / "README.md").exists() and not index.is_index((folder / "README.md").read_bytes()):
+        raise InputError(f"{folder / 'README.md'} is no index of leaderboards, and would be replaced. Give another --to.")
     pages = {}
     for planner in _with_tuned(records):
         if table := _measured(planner, records):

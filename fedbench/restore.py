@@ -34,8 +34,10 @@ def load_model(
     """
     folder = CellFolder(expand_home(cell)) if expand_home(cell).is_dir() else Store(expand_home(out)).folder(str(cell))
     record = folder.record()
-    if record is None or record.status != "done" or not folder.weights.exists():
+    if record is None or record.status != "done":
         raise InputError(f"{folder.path} holds no finished cell with weights")
+    if not folder.weights.exists():
+        raise InputError(f"{folder.path} has no weights, as in a published record. Delete it, and run its cell again.")
     stored = torch.load(folder.weights, map_location="cpu", weights_only=True)
     owners = stored["model_of_client"]
     if not 0 <= client < len(owners):

@@ -19,6 +19,10 @@ A `quick` table has a small model and a short run. It can neither confirm nor re
 """
 
 
+def is_index(page: bytes) -> bool:
+    return b"`fedbench leaderboard --published` writes every page here" in page
+
+
 def markdown(pages: Mapping[str, Table]) -> str:
     """`pages` maps each page's relative path to its table."""
     return _INTRODUCTION + "".join(_line(path, table) for path, table in pages.items())

@@ -20,10 +20,10 @@ def source(path: Path) -> Store:
 
 
 def everything(origin: Store, target: Store) -> Counter[str]:
-    studies(origin, target, (path.stem for path in (origin.root / "studies").glob("*.json")))
+    studies(origin, target, (path.stem for path in (origin.root / "studies").glob("[!.]*.json")))
     for path in origin.root.glob(f"*/*/{_TUNED[0]}"):
         tuned_values(origin, target, *path.parent.parts[-2:])
-    return cells(origin, target, (path.name for path in (origin.root / "cells").iterdir()), with_weights=True)
+    return cells(origin, target, (path.name for path in origin.root.glob("cells/*/")), with_weights=True)
 
 
 def cells(origin: Store, target: Store, ids: Iterable[str], with_weights: bool) -> Counter[str]:
@@ -38,6 +38,8 @@ def cells(origin: Store, target: Store, ids: Iterable[str], with_weights: bool) 
 
 def _add(origin: CellFolder, target: CellFolder, with_weights: bool) -> str:
     if target.is_finished():
+        if with_weights and origin.weights.exists() and not target.weights.exists() and _hash(origin) == _hash(target):
+            _copy(origin.weights, target.weights)
         return "kept"
     names = (*_RECORD, origin.weights.name) if with_weights else _RECORD
     with target.lock():
@@ -45,6 +47,15 @@ def _add(origin: CellFolder, target: CellFolder, with_weights: bool) -> str:
             return "kept"
         target.adopt({name: (origin.path / name).read_bytes() for name in names if (origin.path / name).exists()})
     return "added"
+
+
+def _hash(folder: CellFolder) -> str | None:
+    return read_json(folder.path / "result.json").get("weights_hash")
+
+
+def _copy(origin: Path, target: Path) -> None:
+    with origin.open("rb") as content, atomic(target) as file:
+        shutil.copyfileobj(content, file)
 
 
 def studies(origin: Store, target: Store, ids: Iterable[str]) -> None:
@@ -61,5 +72,4 @@ def tuned_values(origin: Store, target: Store, suite: str, scale: str) -> None:
     theirs, own = (store.views(suite, scale) for store in (origin, target))
     if (theirs / _TUNED[0]).exists() and not (own / _TUNED[0]).exists():
         for name in (name for name in reversed(_TUNED) if (theirs / name).exists()):
-            with (theirs / name).open("rb") as content, atomic(own / name) as file:
-                shutil.copyfileobj(content, file)
+            _copy(theirs / name, own / name)

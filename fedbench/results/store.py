@@ -15,6 +15,7 @@ from fedbench.files import atomic, write_text
 
 FORMAT = 1
 FINISHED = ("done", "diverged")
+_FOLDER = re.compile(r"""(?<![^\s'"(])/(?:(?!\s/)[^'":\n])*/""")
 
 Metrics = dict[str, float]
 
@@ -104,7 +105,7 @@ class CellFolder:
             self.checkpoint.unlink(missing_ok=True)
 
     def fail(self, error: str, traceback: str = "") -> None:
-        error = re.sub(r"""(?<![^\s'"(])/[^'":\n]*/""", "", error)  # Pages get published, so it names no folder.
+        error = _FOLDER.sub("", error)  # Pages get published, so it names no folder.
         self._write("result", {"status": "failed", "error": error, "ended": _now()})
         if traceback:
             write_text(self.traceback, traceback)

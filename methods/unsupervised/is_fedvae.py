@@ -110,10 +110,10 @@ class ISFedVAE(Method):
         self.mixed = 1  # K, the number of posteriors in q_s
 
     def round(self, clients: Sequence[Client]) -> None:
+        if self.round_number == 1:
+            self.fit_batch_norm(self.clients)
         self.mixed = len(clients) if self.options.federated else 1
         orders = {client: self.permutation(len(client), "pairing", client) for client in clients}
-        for client in clients:  # Running statistics lag behind large steps, and give posteriors far from training's.
-            fit_statistics(self.predictor(client), client.images[orders[client][:STATISTICS_IMAGES]])
         if self.options.federated:
             uploads = {client: self.upload(client, orders[client]) for client in clients}
             combined = combine(list(uploads.values()))
@@ -128,6 +128,13 @@ class ISFedVAE(Method):
             return client.batches(Draw(samples, (weak, Noise(self.options.latent_size))))
 
         self.learners.fit(clients, batches)
+        self.fit_batch_norm(clients)
+
+    def fit_batch_norm(self, clients: Sequence[Client]) -> None:
+        """Running statistics lag behind large steps, and would give posteriors and features far from training's."""
+        for client in clients:
+            chosen = self.permutation(len(client), "statistics", client)[:STATISTICS_IMAGES]
+            fit_statistics(self.predictor(client), client.images[chosen])
 
     @torch.no_grad()
     def upload(self, client: Client, order: Tensor) -> Gaussian:

@@ -1,3 +1,4 @@
+import copy
 import math
 
 import pytest
@@ -5,7 +6,7 @@ import torch
 from fedbench.methods.unsupervised.is_fedvae import Gaussian, combine, importance_weights, including, without
 from helpers import finish, hash_of, make_cell, start, train
 
-from fedbench import Batch
+from fedbench import Batch, fit_statistics, infer
 
 
 def gaussian(mean, variance):
@@ -83,6 +84,14 @@ def test_only_posteriors_travel_and_only_participants_train(participation):
     after = [next(model.parameters()) for model in run.predictors()]
     assert sum(not old.equal(new) for old, new in zip(before, after, strict=True)) == taking_part
     assert 1 < metrics["effective_sample_size"] < 16
+
+
+def test_every_client_is_scored_with_the_statistics_of_its_own_images():
+    run = train("is_fedvae", rounds=1, participation=0.34, lr=0.01)
+    for client, encoder in zip(run.method.clients, run.predictors(), strict=True):
+        refitted = copy.deepcopy(encoder)
+        fit_statistics(refitted, client.images)
+        torch.testing.assert_close(infer(encoder, client.images), infer(refitted, client.images), atol=1e-4, rtol=0)
 
 
 def test_one_client_is_a_plain_vae_and_no_federation_sends_nothing():

@@ -72,6 +72,16 @@ def test_records_of_two_machines_are_published_and_reused_only_when_asked(fedben
     assert "0 to run" in fedbench("run", *one_column, "--tuned", "--out", "fresh", "--dry-run").out
 
 
+def test_publishing_takes_records_of_older_code_and_spares_another_readme(fedbench, built_in, monkeypatch):
+    fedbench("run", "s", "--columns", "X", "--set", "seeds=[0]", "--jobs", 1)
+    monkeypatch.setattr("fedbench.cell.code_digest", lambda *_: "0" * 8)
+    assert "records: 2." in fedbench("publish", "runs").out
+    assert "older code" in Path("leaderboards/s/paper/leaderboard.md").read_text(encoding="utf-8")
+    Path("README.md").write_text("mine")
+    assert "would be replaced" in fedbench("publish", "runs", "--to", ".").err
+    assert Path("README.md").read_text() == "mine"
+
+
 def test_a_merge_replaces_no_finished_cell_and_refuses_what_is_no_record(fedbench, built_in):
     fedbench("run", "s", "--rows", "A", "--columns", "X", "--set", "seeds=[0]")
     shutil.copytree("runs", "other")
@@ -82,6 +92,11 @@ def test_a_merge_replaces_no_finished_cell_and_refuses_what_is_no_record(fedbenc
     assert (own / "result.json").read_text() == before
     fedbench("merge", "other", "--out", "third")
     assert Path("third/cells", own.name, "weights.pt").exists()
+
+    (own / "weights.pt").unlink()
+    Path("other/cells/.DS_Store").write_bytes(b"\0")
+    assert "Already there: 1" in fedbench("merge", "other").out
+    assert (own / "weights.pt").read_bytes() == (other / "weights.pt").read_bytes()
 
     other.rename(other.with_name("0-0"))
     assert "the record of another cell" in fedbench("merge", "other").err
