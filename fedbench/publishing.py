@@ -41,7 +41,9 @@ def add(origin: Store, folder: Path) -> Counter[str]:
 def write_pages(records: Store, folder: Path) -> Path:
     """Returns the index. It trains nothing, and reads no dataset."""
     if (folder / "README.md").exists() and not index.is_index((folder / "README.md").read_bytes()):
-        raise InputError(f"{folder / 'README.md'} is no index of leaderboards, and would be replaced. Give another --to.")
+        raise InputError(
+            f"{folder / 'README.md'} is no index of leaderboards, and would be replaced. Give another --to."
+        )
     pages = {}
     for planner in _with_tuned(records):
         if table := _measured(planner, records):

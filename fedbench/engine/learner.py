@@ -27,7 +27,7 @@ class Phase(Generic[Model]):
     """One loss of a step, the parameters that it moves, and what follows, such as the update of a target network."""
 
     loss: Loss[Model]
-    parameters: Callable[[Model], Iterable[nn.Parameter]] = nn.Module.parameters
+    parameters: Callable[[Model], Iterable[Tensor]] = nn.Module.parameters
     after: Callable[[Model], None] = lambda model: None
 
 

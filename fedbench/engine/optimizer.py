@@ -59,7 +59,7 @@ class Moments:
     def __init__(
         self,
         optimizer: Optimizer,
-        parameters: list[nn.Parameter],
+        parameters: list[Tensor],
         zeros_like: Callable[[Tensor], Tensor] = torch.zeros_like,
     ) -> None:
         self.parameters, self._optimizer, self._zeros_like = parameters, optimizer, zeros_like

@@ -88,7 +88,7 @@ def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: 
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*entries, strict=True))
     with plotting.panels(_heading(spec, table), len(spec.y) * len(columns), path) as axes:
         for (metric, column), panel in zip(product(spec.y, columns), axes, strict=True):
-            panel.set(title=column, xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric), xscale="log")
+            panel.set(title=column, xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric))
             sizes = []
             for number, row in enumerate(rows):
                 entry, colour = entries[row, column], f"C{number % 10}"
@@ -102,7 +102,7 @@ def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: 
                     sizes.append(sent)
                 else:
                     panel.axhline(score.mean, color=colour, linestyle="--", label=f"{label} (sends nothing)")
-            panel.set_xlim(min(sizes, default=1) / 3, max(sizes, default=1) * 3)
+            panel.set(xscale="log", xlim=(min(sizes, default=1) / 3, max(sizes, default=1) * 3))
             panel.xaxis.set(major_locator=LogLocator(subs=(1, 3), numticks=6), major_formatter=EngFormatter("B"))
             panel.xaxis.set_minor_formatter(NullFormatter())
     return True

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
+from fedbench.methods.unsupervised import is_fedvae
 
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
@@ -61,6 +62,9 @@ def main(name, scale, row, data_dir):
     torch.set_flush_denormal(True)
     whole = Planner(suite.load(name), Selection(scale, rows=[row])).plan().slots[0].cell
     cell = whole.with_values({"eval_every": 1000} | (SMALLER[name] if scale == "paper" else {}))
+    if scale == "paper":  # The share of a shard that refits BatchNorm stays that of the whole cell.
+        shard = whole.data.train_size / whole.settings.clients
+        is_fedvae.STATISTICS_IMAGES = round(is_fedvae.STATISTICS_IMAGES * cell.settings.train_size / shard)
     run = CellRun(cell, load_scenario(cell, lambda _: catalog.load("cifar10", Path(data_dir))), Runtime())
     run.advance()  # a warm-up
     Batcher.batches, Learner._compute = timed_batches, timed("step", Learner._compute)

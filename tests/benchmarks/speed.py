@@ -53,7 +53,7 @@ def run_fedavg(seeds=1, extra=(), **values):
         Path(folder, "speed.yaml").write_text(json.dumps(suite | {"seeds": list(range(seeds))}))
         command, peak = fedbench("run", Path(folder, "speed.yaml"), "--out", folder, "--jobs", seeds, *extra), 0
         while command.poll() is None:
-            time.sleep(0.1)
+            time.sleep(0.25)
             try:
                 peak = max([peak, *(each.memory_info().rss for each in psutil.Process(command.pid).children())])
             except psutil.NoSuchProcess:
@@ -68,21 +68,34 @@ def peer_speed(peer, name, copies, environment):
     return sum(float(each.communicate()[0].split()[-1]) for each in started)
 
 
+def own_speed(workload, copies, mode):
+    values = {key: getattr(workload, key) for key in ("model", "clients", "batch_size", "optimizer", "lr")}
+    values |= {"train_size": workload.images, "rounds": workload.own_rounds, "eval_every": 1000, "augment": False}
+    cells, _ = run_fedavg(copies, ["--gpu-mode", mode], precision=options.precision, **values)
+    return sum(workload.speed(np.diff([0, *(row["train_seconds"] for row in rounds)])) for rounds in cells)
+
+
+def ratio(speeds, others):
+    each = np.divide(speeds, others)
+    return f"{np.median(each):.2f} ({each.min():.2f} to {each.max():.2f})"
+
+
 def ratios():
-    """pfl runs as FedBench does, a simulation on each core, which spares it the cost of its workers' exchange."""
+    """The three take turns, since a shared machine's speed drifts. A ratio is taken within a pass."""
     table("Images a second", "FedBench", "Plain loop", "pfl, fused", "Times the plain loop", "Times pfl")
-    on_cpu = options.device == "cpu"
+    on_cpu, one_thread = options.device == "cpu", os.environ | {"OMP_NUM_THREADS": "1"}
     copies = options.jobs or (devices.cores() if on_cpu else 1)
     for name, workload in WORKLOADS.items():
-        plain = peer_speed("plain", name, 1, os.environ)
-        pfl = peer_speed("pfl", name, copies, os.environ | {"OMP_NUM_THREADS": "1"}) if find_spec("pfl") else np.nan
-        values = {key: getattr(workload, key) for key in ("model", "clients", "batch_size", "optimizer", "lr")}
-        values |= {"train_size": workload.images, "rounds": workload.own_rounds, "eval_every": 1000, "augment": False}
-        for mode in ["eager"] if on_cpu else ["eager", "graphs", "streams"]:
-            cells, _ = run_fedavg(copies, ["--gpu-mode", mode], precision=options.precision, **values)
-            ours = sum(workload.speed(np.diff([0, *(row["train_seconds"] for row in rounds)])) for rounds in cells)
-            speeds = (f"{speed:,.0f}" for speed in (ours, plain, pfl))
-            line(name if on_cpu else f"{name}, {mode}", *speeds, f"{ours / plain:.2f}", f"{ours / pfl:.2f}")
+        plain, pfl, own = [], [], {mode: [] for mode in (["eager"] if on_cpu else ["eager", "graphs", "streams"])}
+        for _ in range(options.passes):
+            plain.append(peer_speed("plain", name, 1, os.environ))
+            for mode, speeds in own.items():
+                speeds.append(own_speed(workload, copies, mode))
+            # pfl runs as FedBench does, a simulation on each core, which spares it the cost of its workers' exchange.
+            pfl.append(peer_speed("pfl", name, copies, one_thread) if find_spec("pfl") else np.nan)
+        for mode, ours in own.items():
+            medians = (f"{np.median(speeds):,.0f}" for speeds in (ours, plain, pfl))
+            line(name if on_cpu else f"{name}, {mode}", *medians, ratio(ours, plain), ratio(ours, pfl))
 
 
 def shares():
@@ -124,6 +137,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (ratios, shares, growth, repeat)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--passes", type=int, default=3, help="how often each of the three is timed for the ratios")
     parser.add_argument("--device", default="cpu", help="or cuda:0")
     parser.add_argument("--jobs", type=int, help="cells at a time; by default one for each core, or one on a GPU")
     parser.add_argument("--precision", default="float32")

@@ -8,14 +8,15 @@ import pytest
 from helpers import NO_DATA_DIR, digits
 from ruamel.yaml import YAML
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
 from fedbench.data import catalog
 from fedbench.engine import runner
+from fedbench.engine.runtime import Runtime
 from fedbench.execution import session
 from fedbench.execution.messages import Update
-from fedbench.results import sqlite, tracking
+from fedbench.results import mirror, sqlite, tracking
 from fedbench.results.store import Store
 from fedbench.tuning import planning
 
@@ -56,7 +57,7 @@ class InProcessPool:
     def updates(self):
         while self.waiting:
             key, cell, pause_after = self.waiting.pop(self.take)
-            runner.run_cell(cell, self.store.folder(cell.id), digits, "cpu", self.report, pause_after)
+            runner.run_cell(cell, self.store.folder(cell.id), digits, Runtime(), self.report, runner.Pause(pause_after))
             self.trained.append(cell)
             yield key, Update(1, ended=True)
 
@@ -64,7 +65,7 @@ class InProcessPool:
 @pytest.fixture
 def pool(monkeypatch):
     monkeypatch.setattr(session, "Pool", InProcessPool())
-    monkeypatch.setattr(tracking.Mirror, "_work", lambda self: None)
+    monkeypatch.setattr(mirror.Mirror, "_work", lambda self: None)
     return session.Pool
 
 
@@ -145,7 +146,7 @@ def test_a_changed_space_or_method_starts_a_new_study(tune, pool, monkeypatch):
     tune(LR, 1)
     tune(LR.replace("0.03", "0.04"), 1)
     assert len(pool.trained) == 1  # The default is the same cell in both.
-    monkeypatch.setattr(registry, "source", lambda method: ["changed"])
+    monkeypatch.setattr(plugins, "source", lambda method: ["changed"])
     tune(LR, 1)
     assert (len(list(Path("runs/studies").iterdir())), len(pool.trained)) == (3, 2)
 
