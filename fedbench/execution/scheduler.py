@@ -31,7 +31,9 @@ def connect(cluster: str, shared_folder: Path) -> Iterator[tuple[Client, Callabl
         # Dask serves plain HTTP even without a dashboard. It is kept on loopback, with nothing on it.
         with dask.config.set({"distributed.scheduler.http.routes": []}):
             started, jobs = _start_slurm(Path(cluster), shared_folder)
-        with started, Client(started, set_as_default=False) as client:
+        # dask-jobqueue would close these only when it is collected, and complain that their folder is gone.
+        key, certificate, authority = (getattr(started, f"_job_{name}") for name in ("key", "cert", "ca_file"))
+        with key, certificate, authority, started, Client(started, set_as_default=False) as client:
             yield client, lambda: started.scale(jobs=jobs)
         return
     try:

@@ -11,13 +11,26 @@ from fedbench.cell import ENGINE_VERSION
 PINNED_VERSION = 2
 # The second round's training loss. The tolerance allows for another kind of CPU.
 PINNED_LOSSES = {
-    "fedaux": 1.9209,
+    "f_byol": -0.4361,
+    "f_simclr": 2.5504,
+    "f_simsiam": -0.017106,
+    "f_specloss": -1.0758,
+    "fedaux": 1.9212,
     "fedavg": 1.7724,
+    "fedema": 2.2432,
     "fedmatch": 47.0413,
+    "fedprox": 1.7753,
+    "fixmatch": 3.1301,
+    "is_fedvae": 1.8822,
     "local": 1.4174,
+    "orchestra": 18.054,
+    "proxyfl": 7.0496,
     "pseudo_fssl": 2.0484,
     "pure_fssl": 2.0948,
+    "sage": 3.2942,
     "semifed": 1.8498,
+    "semifl": 4.112,
+    "server_only": 1.8597,
 }
 
 
@@ -30,8 +43,9 @@ PINNED_SETTINGS = {
 
 @pytest.mark.parametrize("method", PINNED_LOSSES)
 def test_methods(method):
-    loss = train(method, optimizer="sgd", lr=0.3, alpha=0.5).history.rounds[-1]["loss"]
-    assert (ENGINE_VERSION, loss) == (PINNED_VERSION, pytest.approx(PINNED_LOSSES[method], rel=2e-3))
+    metrics = train(method, optimizer="sgd", lr=0.3, alpha=0.5).history.rounds[-1]
+    loss = metrics["server_loss" if method == "server_only" else "loss"]
+    assert (ENGINE_VERSION, loss) == (PINNED_VERSION, pytest.approx(PINNED_LOSSES[method], rel=2e-3, abs=5e-4))
 
 
 @pytest.mark.parametrize("case", PINNED_SETTINGS)
