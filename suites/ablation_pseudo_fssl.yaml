@@ -34,5 +34,5 @@ figures:
   Accuracy and pseudo-labels by round: {x: round, y: [accuracy, pseudo_labeled]}
 
 scales:
-  quick: {model: cnn, train_size: 20000, rounds: 10, local_epochs: 1, batch_size: 64, lr: 1e-3, weight_decay: 1e-4}
+  quick: {model: cnn, train_size: 20000, rounds: 10, local_epochs: 1, batch_size: 64, lr: 3e-3, weight_decay: 1e-4}
   smoke: {model: cnn, train_size: 600, test_size: 200, rounds: 2, local_epochs: 1, batch_size: 30, lr: 1e-3, seeds: [0]}

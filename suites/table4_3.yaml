@@ -57,8 +57,8 @@ scales:
     rounds: 10
     local_epochs: 1
     batch_size: 64
-    lr: 1e-3
-    weight_decay: 1e-4  # The value that the thesis pairs with this rate, in its Table 4.2.
+    lr: 3e-3  # Of 1e-3, 3e-3 and 1e-2, the best for the floor and the ceiling together, on validation images.
+    weight_decay: 1e-4  # That of the thesis's Table 4.2.
     rows:
       FedAux: {public_size: 10000, pretrain_epochs: 5, pretrain_batch_size: 256}
   smoke:
