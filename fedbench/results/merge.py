@@ -9,7 +9,7 @@ from fedbench.errors import InputError
 from fedbench.files import atomic
 from fedbench.results.store import CellFolder, Store, read_json, write_json
 
-_RECORD = ("settings.json", "metrics.json", "embedding.json", "reconstructions.png", "result.json")
+_RECORD = ("settings.json", "metrics.json", "embedding.json", "result.json")
 _TUNED = ("tuned.yaml", "tuning.json")
 
 
@@ -41,7 +41,8 @@ def _add(origin: CellFolder, target: CellFolder, with_weights: bool) -> str:
         if with_weights and origin.weights.exists() and not target.weights.exists() and _hash(origin) == _hash(target):
             _copy(origin.weights, target.weights)
         return "kept"
-    names = (*_RECORD, origin.weights.name) if with_weights else _RECORD
+    # Reconstructions show the dataset's own images, so they stay wherever the weights stay.
+    names = (*_RECORD, origin.weights.name, origin.reconstructions.name) if with_weights else _RECORD
     with target.lock():
         if target.is_finished():  # A running command has just ended it.
             return "kept"

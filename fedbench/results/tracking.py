@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 # By default one call to a server that is down blocks for minutes.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "4"}
+_TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # The UI would open on its views of language models.
 _METRIC_NAME = re.compile(r"\w[\w .-]{0,200}(/\w[\w .-]{0,40})?")  # MLflow would refuse the whole batch for another.
 _STATUS = {"pending": "RUNNING", "done": "FINISHED", "diverged": "FAILED", "failed": "FAILED", "pruned": "KILLED"}
 
@@ -65,7 +66,7 @@ class Experiment:
         found = client.get_experiment_by_name(name)
         if found and found.lifecycle_stage == "deleted":  # It would block the name and refuse all writes.
             client.restore_experiment(found.experiment_id)
-        self._id: str = found.experiment_id if found else client.create_experiment(name)
+        self._id: str = found.experiment_id if found else client.create_experiment(name, tags=_TRAINING)
 
     def log_cell(self, info: RunInfo, record: Record) -> None:
         from mlflow.entities import Metric, Param, RunTag
