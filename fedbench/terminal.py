@@ -7,5 +7,13 @@ from rich.console import Console
 
 def console(quiet: bool = False) -> Console:
     """It reads no markup, so a user's names print as they are. Piped tables are not squeezed into 80 columns."""
-    width = None if sys.stdout.isatty() else 200
-    return Console(markup=False, highlight=False, emoji=False, width=width, quiet=quiet, force_jupyter=False)
+    is_terminal = sys.stdout.isatty()  # A notebook asks for colour, but would print each redrawn bar anew.
+    return Console(
+        markup=False,
+        highlight=False,
+        emoji=False,
+        width=None if is_terminal else 200,
+        quiet=quiet,
+        force_jupyter=False,
+        force_terminal=is_terminal,
+    )

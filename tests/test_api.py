@@ -58,3 +58,11 @@ def test_a_script_needs_no_main_guard():
 def test_help_imports_nothing_heavy():
     code = "import sys, fedbench.cli; print({'torch', 'numpy', 'pandas', 'mlflow'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def test_a_notebook_gets_plain_lines(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as Jupyter's kernel does
+    fedbench.run({"rows": {"A": {"method": "fedavg", "dataset": "digits", "train_size": 60, "rounds": 1}}})
+    printed = capsys.readouterr().out
+    assert "[1/1] A" in printed
+    assert "\x1b" not in printed
