@@ -48,6 +48,7 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
         return _draw_costs(spec, entries, table, path)
 
     panels: dict[tuple[str, str], dict[str, _Line]] = defaultdict(lambda: defaultdict(_Line))
+    datasets: dict[str, set[str]] = defaultdict(set)  # by a panel's title. Panels of the same data share a scale.
     last_round = max(entry.cell.settings.rounds for entry in entries.values())
     for metric in spec.y:
         for (row, column), entry in entries.items():
@@ -57,21 +58,22 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
                 _add_curve(line, entry, metric, last_round)
             else:
                 layer = table.plan.suite.columns[column]
-                others = ", ".join(
+                title = ", ".join(
                     f"{key}={given.text or given.shown()}" for key, given in layer.items() if key != spec.x
                 )
-                line = panels[metric, others][row]
+                line = panels[metric, title][row]
                 x = layer[spec.x].value
                 line.is_flat |= entry.cell.inputs.get(spec.x) != x
                 line.points[x] = [value for value in entry.values(metric).values() if isinstance(value, int | float)]
             line.is_partial |= len(entry.done) < len(entry.cells)
+            datasets[title].add(entry.cell.data.fingerprint)
 
     names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
     with plotting.panels(_heading(spec, table), len(panels), path) as axes:
-        first: dict[str, Axes] = {}
+        first: dict[tuple[str, ...], Axes] = {}
         for ((metric, title), lines), panel in zip(panels.items(), axes, strict=True):
-            if first.setdefault(metric, panel) is not panel:
-                panel.sharey(first[metric])
+            if (alike := first.setdefault((metric, *sorted(datasets[title])), panel)) is not panel:
+                panel.sharey(alike)
             panel.set(title=title, xlabel="Round" if spec.x == ROUND else spec.x, ylabel=_LABELS.get(metric, metric))
             _plot(panel, lines, names, spec.x == ROUND)
     return True
