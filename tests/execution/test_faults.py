@@ -178,6 +178,11 @@ def is_healthy(port):
         return False
 
 
+def wait_for_a_round():
+    started = time.time()
+    wait_for(lambda: any(path.stat().st_mtime > started for path in Path("runs").glob("cells/*/metrics.json")))
+
+
 @pytest.mark.slow
 def test_killed_at_twenty_random_moments_a_suite_ends_as_if_undisturbed(fedbench):
     rows = "rows:\n  A: {method: pseudo_fssl, tau: 0.6}\n  B: {method: fedmatch}\n"
@@ -187,7 +192,9 @@ def test_killed_at_twenty_random_moments_a_suite_ends_as_if_undisturbed(fedbench
     for number in range(20):
         with command("run", "s.yaml", "--jobs", 2) as process:
             assert "to run" in process.stdout.readline()
-            time.sleep(chance.uniform(0, 7))
+            if number % 4:  # Otherwise a slow machine would be killed only while it starts.
+                wait_for_a_round()
+            time.sleep(chance.uniform(0, 1 if number % 4 else 7))
             assert process.poll() is None
             victims = psutil.Process(process.pid).children() if number % 2 else []
             for victim in (process, *victims):
