@@ -45,7 +45,7 @@ PINNED_SETTINGS = {
 def test_methods(method):
     metrics = train(method, optimizer="sgd", lr=0.3, alpha=0.5).history.rounds[-1]
     loss = metrics["server_loss" if method == "server_only" else "loss"]
-    assert (ENGINE_VERSION, loss) == (PINNED_VERSION, pytest.approx(PINNED_LOSSES[method], rel=2e-3, abs=5e-4))
+    assert (ENGINE_VERSION, loss) == (PINNED_VERSION, pytest.approx(PINNED_LOSSES[method], rel=2e-3))
 
 
 @pytest.mark.parametrize("case", PINNED_SETTINGS)

@@ -34,6 +34,7 @@ def test_the_committed_pages_are_what_the_committed_records_give(fedbench):
     shutil.copytree(PUBLISHED / "records", "leaderboards/records")
     assert fedbench("leaderboard", "--published").status == 0
     assert pages(Path("leaderboards")) == pages(PUBLISHED), "Run `fedbench leaderboard --published`."
+    assert not list(PUBLISHED.rglob("*.pt"))
     assert {path.suffix for path in PUBLISHED.glob("records/cells/*/[!.]*")} == {".json"}
 
 
