@@ -13,6 +13,7 @@ from fedbench.config.suite import Suite
 from fedbench.errors import InputError
 from fedbench.execution import coordinator
 from fedbench.execution.session import Resources
+from fedbench.files import RECORDS
 from fedbench.results import page, render, views
 from fedbench.results.store import Store
 from fedbench.results.table import Table
@@ -117,6 +118,6 @@ def leaderboard(
     for table in tables:
         written = views.write(table, to / table.plan.suite.name / (table.plan.selection.scale + "-tuned" * tuned))
         render.say(f"Wrote {written}", console)
-    if (to / "records").is_dir():
+    if (to / RECORDS).is_dir():
         render.say(f"{to} also holds the published pages. `fedbench leaderboard --published` restores them.", console)
     return tables

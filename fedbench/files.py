@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 DEFAULT_OUT = Path("runs")
 DEFAULT_DATA_DIR = Path("~/.cache/fedbench")
+RECORDS = "records"  # the output folder within the published leaderboards
 
 
 def expand_home(path: str | Path) -> Path:

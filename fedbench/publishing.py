@@ -10,14 +10,13 @@ from fedbench.config import suite as suites
 from fedbench.config import tuned
 from fedbench.config.plan import Planner, Selection
 from fedbench.errors import InputError
-from fedbench.files import write_text
+from fedbench.files import RECORDS, write_text
 from fedbench.results import index, merge, views
 from fedbench.results.store import FINISHED, Store
 from fedbench.results.table import Table
 from fedbench.tuning import planning, report
 from fedbench.tuning.study import Study
 
-RECORDS = "records"
 _UNPUBLISHED_SUITES, _UNPUBLISHED_SCALES = ("quickstart",), ("smoke",)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from fedbench.cli import common
-from fedbench.files import expand_home
+from fedbench.files import RECORDS, expand_home
 
 Folders = Annotated[list[Path], Argument(metavar="DIR...", help="Output folders, of this machine or another.")]
 
@@ -29,8 +29,8 @@ def publish(folders: Folders, to: common.To = common.DEFAULT_TO) -> None:
     from fedbench.results.store import Store
 
     origins = [merge.source(expand_home(each)) for each in folders]
-    _report(sum((publishing.add(origin, to) for origin in origins), Counter()), to / publishing.RECORDS)
-    render.say(f"Wrote {publishing.write_pages(Store(to / publishing.RECORDS), to)}", common.console())
+    _report(sum((publishing.add(origin, to) for origin in origins), Counter()), to / RECORDS)
+    render.say(f"Wrote {publishing.write_pages(Store(to / RECORDS), to)}", common.console())
 
 
 def _report(counts: Counter[str], target: Path) -> None:

@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option
 
 from fedbench.cli import common
 from fedbench.errors import InputError
+from fedbench.files import RECORDS
 
 Tuned = Annotated[bool, Option("--tuned", help="Use the options that `fedbench tune` found.")]
 
@@ -96,7 +97,7 @@ def leaderboard(
 
         if suites or scale or assignments or rows or columns or tuned or out != common.DEFAULT_OUT:
             raise InputError("--published writes every page from its own records, and takes only --to")
-        render.say(f"Wrote {publishing.write_pages(Store(to / publishing.RECORDS), to)}", common.console())
+        render.say(f"Wrote {publishing.write_pages(Store(to / RECORDS), to)}", common.console())
         return
     if not suites:
         raise InputError("name a suite, or give --published")

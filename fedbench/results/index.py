@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from fedbench.results.render import markdown_text
 from fedbench.results.table import Table
 
-_INTRODUCTION = """\
+_MARK = "`fedbench leaderboard --published` writes every page here"
+_INTRODUCTION = f"""\
 # Leaderboards
 
-`fedbench leaderboard --published` writes every page here from the files in `records/`. Each page names its scale, its
+{_MARK} from the files in `records/`. Each page names its scale, its
 hardware and the command that measures it again. [Results](../docs/results.md) explains how to read one, and how to
 [add your own records](../docs/results.md#published-leaderboards).
 
@@ -21,7 +22,7 @@ wall-clock, on machines that had other work too: [Performance](../docs/performan
 
 
 def is_index(page: bytes) -> bool:
-    return b"`fedbench leaderboard --published` writes every page here" in page
+    return _MARK.encode() in page
 
 
 def markdown(pages: Mapping[str, Table]) -> str:

@@ -51,7 +51,8 @@ def _add(origin: CellFolder, target: CellFolder, with_weights: bool) -> str:
 
 
 def _hash(folder: CellFolder) -> str | None:
-    return read_json(folder.path / "result.json").get("weights_hash")
+    record = folder.record()
+    return record.result.get("weights_hash") if record else None
 
 
 def _copy(origin: Path, target: Path) -> None:
