@@ -44,18 +44,37 @@ def write_pages(records: Store, folder: Path) -> Path:
             f"{folder / 'README.md'} is no index of leaderboards, and would be replaced. Give another --to."
         )
     pages = {}
-    for planner in _with_tuned(records):
-        if table := _measured(planner, records):
-            is_tuned = planner.selection.tuned is not None
-            place = Path(planner.suite.name, planner.selection.scale + "-tuned" * is_tuned)
-            studies = _finished_studies(planner, records) if is_tuned else []
-            plots = report.draw(studies, planner.selection.scale, folder / place)
-            titled = {f"Study: {study.name}": plot.name for study, plot in zip(studies, plots, strict=True)}
-            pages[views.write(table, folder / place, titled).relative_to(folder).as_posix()] = table
+    for place, planner, table in _published(records):
+        studies = _finished_studies(planner, records) if planner.selection.tuned else []
+        plots = report.draw(studies, planner.selection.scale, folder / place)
+        titled = {f"Study: {study.name}": plot.name for study, plot in zip(studies, plots, strict=True)}
+        pages[views.write(table, folder / place, titled).relative_to(folder).as_posix()] = table
     if not pages:
         raise InputError(f"{records.root} holds no record of a built-in suite")
     write_text(folder / "README.md", index.markdown(pages))
     return folder / "README.md"
+
+
+def tables(records: Store) -> dict[str, Table]:
+    """Each page's table, by its folder, such as `tau/quick-tuned`."""
+    return {place: table for place, _, table in _published(records)}
+
+
+def _published(records: Store) -> Iterator[tuple[str, Planner, Table]]:
+    for planner in _with_tuned(records):
+        if (table := _measured(planner, records)) and not _awaits_tuning(table):
+            selection = planner.selection
+            yield f"{planner.suite.name}/{selection.scale}{'-tuned' * bool(selection.tuned)}", planner, table
+
+
+def _awaits_tuning(table: Table) -> bool:
+    """Untuned, a row such as "τ tuned" repeats the row that it is to be compared with, under a name that misleads."""
+    twins = [
+        row
+        for (row, column), entry in table.entries.items()
+        if sum(table.entries[other, column].cell.id == entry.cell.id for other in table.rows) > 1
+    ]
+    return table.plan.selection.tuned is None and any(row in table.plan.suite.tune for row in twins)
 
 
 def _planners() -> Iterator[Planner]:

@@ -47,13 +47,16 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*|#$~]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
+def markdown_table(grid: Grid) -> str:
+    header = [[markdown_text(text) for text in grid.header], [":--"] + ["--:"] * (len(grid.header) - 1)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in header + _lines(grid, markdown_text, "**{}**"))
+
+
 def markdown(page: Page, figures: Mapping[str, str]) -> str:
     """`figures` maps a title to a file beside the page."""
     blocks = [f"# {markdown_text(page.title)}", markdown_text(page.scale)]
     for grid in page.grids:
-        header = [[markdown_text(text) for text in grid.header], [":--"] + ["--:"] * (len(grid.header) - 1)]
-        table = "\n".join(f"| {' | '.join(line)} |" for line in header + _lines(grid, markdown_text, "**{}**"))
-        blocks += [f"## {grid.title}", markdown_text(grid.caption), table]
+        blocks += [f"## {grid.title}", markdown_text(grid.caption), markdown_table(grid)]
     for title, file in figures.items():
         blocks += [f"## {markdown_text(title)}", f"![]({quote(file)})"]
     blocks += ["## Notes", *(markdown_text(remark) for remark in page.remarks)]

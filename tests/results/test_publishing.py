@@ -73,6 +73,16 @@ def test_records_of_two_machines_are_published_and_reused_only_when_asked(fedben
     assert "0 to run" in fedbench("run", *one_column, "--tuned", "--out", "fresh", "--dry-run").out
 
 
+def test_a_row_that_only_tuning_sets_apart_is_not_published_untuned(fedbench, built_in):
+    Path("s.yaml").write_text(SUITE.replace("rows: {", "rows: {Default: {method: fedprox}, "))
+    one_cell = ("s", "--columns", "X", "--rows", "A", "--jobs", 1)
+    fedbench("tune", *one_cell, "--trials", 2)
+    fedbench("run", *one_cell, "--tuned")
+    fedbench("run", *one_cell)
+    assert fedbench("publish", "runs").status == 0
+    assert [path.name for path in Path("leaderboards/s").iterdir()] == ["paper-tuned"]
+
+
 def test_publishing_takes_records_of_older_code_and_spares_another_readme(fedbench, built_in, monkeypatch):
     fedbench("run", "s", "--columns", "X", "--set", "seeds=[0]", "--jobs", 1)
     monkeypatch.setattr("fedbench.cell.code_digest", lambda *_: "0" * 8)

@@ -1,0 +1,95 @@
+"""Measures a figure or a difference in the published tables, and judges it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from fedbench.config.suite import PAPER
+from fedbench.results.table import Entry, Summary, Table
+
+HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "undecided"
+
+Tables = Mapping[str, Table]  # by published folder
+
+
+@dataclass(frozen=True)
+class Source:
+    suite: str
+    row: str
+    column: str = "Result"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An entry's figure, or its difference to another of the same suite. A `curve_` metric is a mean over the run."""
+
+    source: Source
+    minus: Source | None = None
+    metric: str = "accuracy"
+    tuned: bool = False
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.source, self.minus] if self.minus else [self.source]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`summary` is None where nothing has been published."""
+
+    summary: Summary | None = None
+    folder: str = ""
+    diverged: int = 0
+
+    @property
+    def scale(self) -> str:
+        return self.folder.partition("/")[2].removesuffix("-tuned")
+
+    def lies_within(self, low: float, high: float = float("inf")) -> str:
+        """The seeds that survived say too little of a method that also diverges."""
+        if self.summary is None or self.summary.interval is None or self.diverged:
+            return UNDECIDED
+        least, most = self.summary.interval
+        if low < least and most < high:
+            return HOLDS
+        return FAILS if most <= low or high <= least else UNDECIDED
+
+    def text(self, sign: str = "") -> str:
+        if self.summary is None:
+            return f"{self.diverged} diverged" if self.diverged else "not run"
+        interval = self.summary.interval
+        bounds = f" [{interval[0]:{sign}.2f}, {interval[1]:{sign}.2f}]" if interval else ""
+        diverged = f", {self.diverged} diverged" * bool(self.diverged)
+        return f"{self.summary.mean:{sign}.2f}{bounds} (n={len(self.summary.values)}{diverged})"
+
+
+def measure(tables: Tables, comparison: Comparison) -> Measurement:
+    """At the largest scale that has it. A difference is paired by seed."""
+    sources = comparison.sources
+    for scale in (PAPER, "quick"):
+        folder = f"{comparison.source.suite}/{scale}{'-tuned' * comparison.tuned}"
+        if folder not in tables or any(each.column not in tables[folder].columns for each in sources):
+            continue
+        entries = [tables[folder].entries[each.row, each.column] for each in sources]
+        own, *others = (_values(entry, comparison.metric) for entry in entries)
+        ended = [seed for seed in entries[0].records if all(seed in entry.records for entry in entries)]
+        done = [seed for seed in ended if all(seed in values for values in (own, *others))]
+        if ended:
+            values = [own[seed] - sum(other[seed] for other in others) for seed in done]
+            return Measurement(Summary(values) if values else None, folder, len(ended) - len(done))
+    return Measurement()
+
+
+def _values(entry: Entry, metric: str) -> dict[int, float]:
+    if not metric.startswith("curve_"):
+        return entry.values(metric)
+    return {
+        seed: fmean(each[metric] for each in record.rounds if metric in each) for seed, record in entry.done.items()
+    }
+
+
+def overall(verdicts: Iterable[str]) -> str:
+    """A claim is the conjunction of its comparisons."""
+    counts = Counter(verdicts)
+    return FAILS if counts[FAILS] else UNDECIDED if counts[UNDECIDED] else HOLDS

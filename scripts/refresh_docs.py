@@ -1,0 +1,136 @@
+"""Rewrites the marked tables of the README and docs/reproduction.md from the published records."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import claims
+from claims import Claim, Paper, Reading
+from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, Tables, measure, overall
+
+from fedbench import publishing
+from fedbench.config.suite import PAPER, load
+from fedbench.files import RECORDS, write_text
+from fedbench.results import page, render
+from fedbench.results.store import Store
+
+ROOT = Path(__file__).parents[1]
+PAGES = (ROOT / "README.md", ROOT / "docs/reproduction.md")
+HEADLINE = "table4_3/quick"
+
+_TALLY = {HOLDS: "for", FAILS: "against", UNDECIDED: "open"}
+_BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def refreshed() -> dict[Path, str]:
+    blocks = _blocks(publishing.tables(Store(ROOT / "leaderboards" / RECORDS)))
+    return {
+        path: _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", path.read_text("utf-8"))
+        for path in PAGES
+    }
+
+
+def _blocks(tables: Tables) -> dict[str, str]:
+    return {
+        "headline": render.markdown_table(page.compose(tables[HEADLINE]).grids[0]),
+        "verdicts": "\n\n".join(verdicts(tables, paper) for paper in (claims.THESIS, claims.IS_FEDVAE)),
+        "thesis claims": comparisons(tables, claims.THESIS),
+        "IS-FedVAE claims": comparisons(tables, claims.IS_FEDVAE),
+        "tuned tau": differences(tables, claims.TUNED_TAU, {"Gain": lambda each: each}),
+        "thesis ablations": differences(tables, claims.THESIS_ABLATIONS, {"Gain": lambda each: each}),
+        "IS-FedVAE ablations": differences(tables, claims.IS_FEDVAE_ABLATIONS, claims.IS_FEDVAE.readings),
+        "accuracies": "\n\n".join(
+            f"### {title}\n\n{accuracies(tables, suite)}" for suite, title in claims.REPORTED_TABLES.items()
+        ),
+    }
+
+
+def verdicts(tables: Tables, paper: Paper) -> str:
+    def verdict(claim: Claim, name: str) -> str:
+        if (reading := paper.readings_of(claim).get(name)) is None:
+            return "not measured"
+        measured = [measure(tables, reading(each)) for each in claim.comparisons.values()]
+        counts = Counter(each.lies_within(claim.bound) for each in measured)
+        scales = " and ".join(sorted({each.scale for each in measured if each.scale})) or "not run"
+        tally = [f"{counts[kind]} {word}" for kind, word in _TALLY.items() if counts[kind]]
+        return f"**{overall(counts)}** ({scales}: {', '.join(tally)})"
+
+    lines = ([claim.text, *(verdict(claim, name) for name in paper.readings)] for claim in paper.claims)
+    return _table(["Claim", *paper.readings], lines)
+
+
+def comparisons(tables: Tables, paper: Paper) -> str:
+    def line(claim: Claim, name: str, comparison: Comparison) -> list[str]:
+        measured = [measure(tables, reading(comparison)) for reading in paper.readings_of(claim).values()]
+        judged = [f"{each.text('+')}: {each.lies_within(claim.bound)}" for each in measured]
+        return [name, _reported_difference(comparison), *judged, _links(measured)]
+
+    def section(claim: Claim) -> str:
+        header = ["Comparison", "Reported", *paper.readings_of(claim), "Scale"]
+        return f"### {claim.text}\n\n{_table(header, (line(claim, *each) for each in claim.comparisons.items()))}"
+
+    return "\n\n".join(map(section, paper.claims))
+
+
+def differences(tables: Tables, listed: dict[str, Comparison], readings: dict[str, Reading]) -> str:
+    def line(name: str, comparison: Comparison) -> list[str]:
+        measured = [measure(tables, reading(comparison)) for reading in readings.values()]
+        return [name, *(each.text("+") for each in measured), _links(measured)]
+
+    return _table(["Row", *readings, "Scale"], (line(*each) for each in listed.items()))
+
+
+def accuracies(tables: Tables, suite: str) -> str:
+    def line(source: Source, reported: float) -> list[str]:
+        measured = measure(tables, Comparison(source))
+        other = [measure(tables, each) for each in _other_reading(source)]
+        verdict = "none"
+        if measured.scale == PAPER and source.row not in claims.PERHAPS_QUOTED:
+            verdict = measured.lies_within(reported - claims.TOLERANCE, reported + claims.TOLERANCE)
+        figures = [f"{reported:g}", measured.text(), "".join(each.text() for each in other)]
+        return [f"{source.row}, {source.column}", *figures, _links([measured, *other]), verdict]
+
+    reported = _reported(suite)
+    return _table(
+        ["Entry", "Reported", "Measured", "Other reading", "Scale", "Verdict"],
+        (line(Source(suite, row, column), figure) for row in reported for column, figure in reported[row].items()),
+    )
+
+
+def _other_reading(source: Source) -> list[Comparison]:
+    if source.suite == "isfedvae_table":
+        return [Comparison(source, metric="local_accuracy")]
+    twin = (claims.SHARED | claims.FEW_LABELS).get(source.row)
+    return [Comparison(replace(source, row=twin))] if twin else []
+
+
+@cache
+def _reported(suite: str) -> Mapping[str, Mapping[str, float]]:
+    return load(suite).reported
+
+
+def _reported_difference(comparison: Comparison) -> str:
+    named = {ours: theirs for theirs, ours in claims.FEW_LABELS.items()}
+    own, other = (
+        _reported(each.suite).get(named.get(each.row, each.row), {}).get(each.column) for each in comparison.sources
+    )
+    return "no figure" if own is None or other is None or comparison.metric != "accuracy" else f"{own - other:+.2f}"
+
+
+def _links(measured: Iterable[Measurement]) -> str:
+    """One scale, or one for each figure in its order."""
+    links = (f"[{each.scale}](../leaderboards/{each.folder}/leaderboard.md)" for each in measured if each.folder)
+    return ", ".join(dict.fromkeys(links))
+
+
+def _table(header: list[str], lines: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
+
+
+if __name__ == "__main__":
+    for path, text in refreshed().items():
+        write_text(path, text)
+        print(f"Wrote {path.relative_to(ROOT)}")
