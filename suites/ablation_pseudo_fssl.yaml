@@ -1,7 +1,8 @@
 title: "Pseudo-FSSL, a change at a time, in the setting of thesis Table 4.3"
 notes: >
   Without the autoencoder, the reconstruction has weight 0, so the server no longer affects any client. Its latents
-  still travel and are counted. Raw latents keep τ = 0.165, on distances that are not scaled.
+  still travel and are counted. Raw latents keep τ = 0.165, on distances that are not scaled. At quick scale the
+  learning rates are those of table4_3, so Shared weights, Labels only and Local also have a higher one.
 
 base:
   dataset: cifar10
@@ -34,5 +35,13 @@ figures:
   Accuracy and pseudo-labels by round: {x: round, y: [accuracy, pseudo_labeled]}
 
 scales:
-  quick: {model: cnn, train_size: 20000, rounds: 10, local_epochs: 1, batch_size: 64, lr: 3e-3, weight_decay: 1e-4}
+  quick:
+    model: cnn
+    train_size: 20000
+    rounds: 10
+    local_epochs: 1
+    batch_size: 64
+    lr: 1e-3
+    weight_decay: 1e-4
+    rows: {Shared weights: &faster {lr: 3e-3}, Labels only: *faster, Local: *faster}
   smoke: {model: cnn, train_size: 600, test_size: 200, rounds: 2, local_epochs: 1, batch_size: 30, lr: 1e-3, seeds: [0]}

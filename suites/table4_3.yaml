@@ -4,7 +4,8 @@ notes: >
   M.Tech thesis, IIIT Delhi, 2024. It gives neither the rounds nor the non-IID α: we use the 50 rounds of its other
   tables, and α = 0.1. FedAvg has all the labels, as the caption gives 20% to the semi-supervised methods only.
   Its SemiFed figures nearly equal those of SemiFed's own paper for another setting (52.63 and 46.46, with
-  1,000 labels and ResNet-50), so they may be quoted rather than rerun.
+  1,000 labels and ResNet-50), so they may be quoted rather than rerun. At quick scale the learning rates are those
+  that table4_3_rates picks on validation images.
 
 base:
   dataset: cifar10
@@ -57,9 +58,11 @@ scales:
     rounds: 10
     local_epochs: 1
     batch_size: 64
-    lr: 3e-3  # Of 1e-3, 3e-3 and 1e-2, the best for the floor and the ceiling together, on validation images.
+    lr: 3e-3  # Each row's rate is picked on validation images, in table4_3_rates.
     weight_decay: 1e-4  # That of the thesis's Table 4.2.
     rows:
+      Pseudo-FSSL: {lr: 1e-3}
+      Pure-FSSL: {lr: 1e-3}
       FedAux: {public_size: 10000, pretrain_epochs: 5, pretrain_batch_size: 256}
   smoke:
     model: cnn

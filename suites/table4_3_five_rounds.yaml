@@ -28,5 +28,12 @@ figures:
   Accuracy by round: {x: round}
 
 scales:
-  quick: {model: cnn, train_size: 20000, local_epochs: 1, batch_size: 64, lr: 3e-3, weight_decay: 1e-4}
+  quick:
+    model: cnn
+    train_size: 20000
+    local_epochs: 1
+    batch_size: 64
+    lr: 3e-3
+    weight_decay: 1e-4
+    rows: {Pseudo-FSSL: {lr: 1e-3}}
   smoke: {model: cnn, train_size: 600, test_size: 200, rounds: 2, local_epochs: 1, batch_size: 30, lr: 1e-3, seeds: [0]}
