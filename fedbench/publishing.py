@@ -70,11 +70,11 @@ def _published(records: Store) -> Iterator[tuple[str, Planner, Table]]:
 def _awaits_tuning(table: Table) -> bool:
     """Untuned, a row such as "τ tuned" repeats the row that it is to be compared with, under a name that misleads."""
     twins = [
-        row
+        (row, column)
         for (row, column), entry in table.entries.items()
         if sum(table.entries[other, column].cell.id == entry.cell.id for other in table.rows) > 1
     ]
-    return table.plan.selection.tuned is None and any(row in table.plan.suite.tune for row in twins)
+    return any(row in table.plan.suite.tune and (row, column) not in table.plan.tuning for row, column in twins)
 
 
 def _planners() -> Iterator[Planner]:

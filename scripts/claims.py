@@ -28,7 +28,7 @@ class Claim:
     text: str
     comparisons: dict[str, Comparison]
     bound: float = 0
-    unmeasured: str = ""  # a reading for which nothing is recorded
+    skips: str = ""  # a reading that cannot test it
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Paper:
     readings: dict[str, Reading]
 
     def readings_of(self, claim: Claim) -> dict[str, Reading]:
-        return {name: reading for name, reading in self.readings.items() if name != claim.unmeasured}
+        return {name: reading for name, reading in self.readings.items() if name != claim.skips}
 
 
 def _rows(suite: str, row: str, minus: str, column: str = "Result", metric: str = "accuracy") -> Comparison:
@@ -121,8 +121,9 @@ def _locally(comparison: Comparison) -> Comparison:
 IS_FEDVAE = Paper(
     [
         _against_baselines("IS-FedVAE beats its baselines", "accuracy"),
-        replace(_against_baselines("IS-FedVAE converges faster", "curve_accuracy"), unmeasured="In local accuracy"),
-        _robust("skew", "isfedvae_skew", "alpha", "1e5", "0.1", "0.001"),
+        replace(_against_baselines("IS-FedVAE converges faster", "curve_accuracy"), skips="In local accuracy"),
+        # Skew raises the local accuracy of any encoder, so there the claim could not fail.
+        replace(_robust("skew", "isfedvae_skew", "alpha", "1e5", "0.1", "0.001"), skips="In local accuracy"),
         _robust("local epochs", "isfedvae_epochs", "local_epochs", "1", "2", "3"),
         _robust("the client count", "isfedvae_clients", "clients", "5", "10", "15"),
         _robust("participation", "isfedvae_participation", "participation", "1.0", "0.5", "0.2"),

@@ -1,7 +1,7 @@
 """Measures a figure or a difference in the published tables, and judges it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -9,6 +9,7 @@ from fedbench.config.suite import PAPER
 from fedbench.results.table import Entry, Summary, Table
 
 HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "undecided"
+SCALES = (PAPER, "quick")  # the largest first
 
 Tables = Mapping[str, Table]  # by published folder
 
@@ -53,7 +54,7 @@ class Measurement:
         least, most = self.summary.interval
         if low < least and most < high:
             return HOLDS
-        return FAILS if most <= low or high <= least else UNDECIDED
+        return FAILS if most < low or high < least else UNDECIDED
 
     def text(self, sign: str = "") -> str:
         if self.summary is None:
@@ -67,7 +68,7 @@ class Measurement:
 def measure(tables: Tables, comparison: Comparison) -> Measurement:
     """At the largest scale that has it. A difference is paired by seed."""
     sources = comparison.sources
-    for scale in (PAPER, "quick"):
+    for scale in SCALES:
         folder = f"{comparison.source.suite}/{scale}{'-tuned' * comparison.tuned}"
         if folder not in tables or any(each.column not in tables[folder].columns for each in sources):
             continue
@@ -89,7 +90,8 @@ def _values(entry: Entry, metric: str) -> dict[int, float]:
     }
 
 
-def overall(verdicts: Iterable[str]) -> str:
-    """A claim is the conjunction of its comparisons."""
-    counts = Counter(verdicts)
-    return FAILS if counts[FAILS] else UNDECIDED if counts[UNDECIDED] else HOLDS
+def judge(measured: Sequence[Measurement], bound: float) -> tuple[str, str, Counter[str]]:
+    """A claim's verdict, its scale, and its comparisons' verdicts. One that lacks the largest scale is still open."""
+    scale = next((scale for scale in SCALES if any(each.scale == scale for each in measured)), "not run")
+    counts = Counter(each.lies_within(bound) if each.scale == scale else UNDECIDED for each in measured)
+    return FAILS if counts[FAILS] else UNDECIDED if counts[UNDECIDED] else HOLDS, scale, counts

@@ -1,7 +1,6 @@
 """Rewrites the marked tables of the README and docs/reproduction.md from the published records."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import claims
 from claims import Claim, Paper, Reading
-from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, Tables, measure, overall
+from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, Tables, judge, measure
 
 from fedbench import publishing
 from fedbench.config.suite import PAPER, load
@@ -51,12 +50,11 @@ def _blocks(tables: Tables) -> dict[str, str]:
 def verdicts(tables: Tables, paper: Paper) -> str:
     def verdict(claim: Claim, name: str) -> str:
         if (reading := paper.readings_of(claim).get(name)) is None:
-            return "not measured"
+            return "not tested"
         measured = [measure(tables, reading(each)) for each in claim.comparisons.values()]
-        counts = Counter(each.lies_within(claim.bound) for each in measured)
-        scales = " and ".join(sorted({each.scale for each in measured if each.scale})) or "not run"
+        overall, scale, counts = judge(measured, claim.bound)
         tally = [f"{counts[kind]} {word}" for kind, word in _TALLY.items() if counts[kind]]
-        return f"**{overall(counts)}** ({scales}: {', '.join(tally)})"
+        return f"**{overall}** ({scale}: {', '.join(tally)})"
 
     lines = ([claim.text, *(verdict(claim, name) for name in paper.readings)] for claim in paper.claims)
     return _table(["Claim", *paper.readings], lines)
@@ -84,20 +82,24 @@ def differences(tables: Tables, listed: dict[str, Comparison], readings: dict[st
 
 
 def accuracies(tables: Tables, suite: str) -> str:
-    def line(source: Source, reported: float) -> list[str]:
-        measured = measure(tables, Comparison(source))
-        other = [measure(tables, each) for each in _other_reading(source)]
-        verdict = "none"
-        if measured.scale == PAPER and source.row not in claims.PERHAPS_QUOTED:
-            verdict = measured.lies_within(reported - claims.TOLERANCE, reported + claims.TOLERANCE)
-        figures = [f"{reported:g}", measured.text(), "".join(each.text() for each in other)]
-        return [f"{source.row}, {source.column}", *figures, _links([measured, *other]), verdict]
+    def line(source: Source, reported: float | None) -> list[str]:
+        measured = [measure(tables, each) for each in (Comparison(source), *_other_reading(source))]
+        own, other = [*(each.text() for each in measured), ""][:2]
+        judged = " / ".join(dict.fromkeys(_reproduces(each, source, reported) for each in measured))
+        figure = "" if reported is None else f"{reported:g}"
+        return [f"{source.row}, {source.column}", figure, own, other, _links(measured), judged]
 
     reported = _reported(suite)
-    return _table(
-        ["Entry", "Reported", "Measured", "Other reading", "Scale", "Verdict"],
-        (line(Source(suite, row, column), figure) for row in reported for column, figure in reported[row].items()),
-    )
+    lines = [line(Source(suite, row, column), figure) for row in reported for column, figure in reported[row].items()]
+    if suite == "isfedvae_table":  # Local accuracy means little without the untrained encoder's.
+        lines += [line(Source(suite, "Untrained", column), None) for column in reported["IS-FedVAE tempered"]]
+    return _table(["Entry", "Reported", "Measured", "Other reading", "Scale", "Verdict"], lines)
+
+
+def _reproduces(measured: Measurement, source: Source, reported: float | None) -> str:
+    if reported is None or measured.scale != PAPER or source.row in claims.PERHAPS_QUOTED:
+        return "none"
+    return measured.lies_within(reported - claims.TOLERANCE, reported + claims.TOLERANCE)
 
 
 def _other_reading(source: Source) -> list[Comparison]:

@@ -3,7 +3,8 @@ notes: >
   The reported figures are from Table 4.2 of Gupta, "Semi Supervised Federated Learning with pseudo-labeling",
   M.Tech thesis, IIIT Delhi, 2024. It gives the rate, weight decay, rounds and label share, and otherwise refers to
   FedMatch's hyperparameters. We use ResNet-18 for every row, one epoch, batch 10, five clients that are all active,
-  and α = 0.1. FedMatch keeps its own plain SGD.
+  and α = 0.1. FedMatch keeps its own plain SGD. At quick scale it alone has settings of its own for the short run:
+  a rate of 0.03, a confidence of 0.6, and helpers every second round.
 
 base:
   dataset: cifar10

@@ -58,7 +58,7 @@ scales:
     rounds: 10
     local_epochs: 1
     batch_size: 64
-    lr: 3e-3  # Each row's rate is picked on validation images, in table4_3_rates.
+    lr: 3e-3  # The rates are picked on validation images, in table4_3_rates.
     weight_decay: 1e-4  # That of the thesis's Table 4.2.
     rows:
       Pseudo-FSSL: {lr: 1e-3}

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import claims
 import pytest
 import refresh_docs
-from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, measure, overall
+from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, judge, measure
 
 from fedbench.config.suite import load
 from fedbench.results.store import Record
@@ -87,7 +87,7 @@ def test_a_diverged_seed_is_shown_and_withholds_the_verdict():
         ([1, 2, 3], (0,), UNDECIDED),
         ([1, 2, 3], (-1,), HOLDS),
         ([-5, -6, -7], (0,), FAILS),
-        ([0, 0, 0], (0,), FAILS),
+        ([0, 0, 0], (0,), UNDECIDED),  # Equal runs: the difference between the rows never came into play.
         ([50], (0,), UNDECIDED),
         ([49.9, 50, 50.1], (48, 52), HOLDS),
         ([51.9, 52, 52.1], (48, 52), UNDECIDED),
@@ -98,10 +98,12 @@ def test_a_verdict_follows_from_the_interval(values, bounds, verdict):
     assert Measurement(Summary(values)).lies_within(*bounds) == verdict
 
 
-def test_a_claim_needs_all_its_comparisons():
-    assert overall([HOLDS, HOLDS]) == HOLDS
-    assert overall([HOLDS, UNDECIDED]) == UNDECIDED
-    assert overall([HOLDS, UNDECIDED, FAILS]) == FAILS
+def test_a_claim_needs_all_its_comparisons_at_the_largest_scale():
+    above, around, below = (Measurement(Summary([x - 1, x, x + 1]), "s/quick") for x in (9, 0, -9))
+    assert judge([above, above], 0)[:2] == (HOLDS, "quick")
+    assert judge([above, around], 0)[0] == judge([above, Measurement()], 0)[0] == UNDECIDED
+    assert judge([above, around, below], 0)[0] == FAILS
+    assert judge([Measurement(above.summary, "s/paper"), below], 0) == (UNDECIDED, "paper", {HOLDS: 1, UNDECIDED: 1})
 
 
 @pytest.mark.parametrize(("scale", "verdict"), [("quick", "none"), ("paper", HOLDS)])
@@ -110,3 +112,9 @@ def test_a_reported_accuracy_is_judged_only_at_paper_scale_and_never_semifeds(sc
     lines = refresh_docs.accuracies({f"table4_3/{scale}": table("IID", **rows)}, "table4_3").splitlines()
     verdicts = {line.split(" | ")[0][2:]: line.split(" | ")[-1][:-2] for line in lines}
     assert (verdicts["FedAux, IID"], verdicts["SemiFed, IID"]) == (verdict, "none")
+
+
+def test_each_reading_of_a_reported_accuracy_has_its_verdict():
+    rows = {row: [] for row in load("table4_3").rows} | {"FedAvg": [80, 80.1, 80.2], "Labels only": [50, 50.1, 50.2]}
+    lines = refresh_docs.accuracies({"table4_3/paper": table("IID", **rows)}, "table4_3").splitlines()
+    assert next(line for line in lines if line.startswith("| FedAvg, IID")).endswith(f"| {FAILS} / {HOLDS} |")
