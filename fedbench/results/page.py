@@ -66,7 +66,7 @@ def compose(table: Table) -> Page:
 def command(plan: Plan) -> str:
     """What makes this table. It holds no path of this machine."""
     suite, selection = plan.suite, plan.selection
-    words = ["fedbench", "run", suite.name if suite.is_built_in else suite.path.name]
+    words = [suite.name if suite.is_built_in else suite.path.name]
     words += ["--scale", selection.scale] if selection.scale != PAPER else []
     for flag, values in (
         ("--set", _assignments_without_folders(plan)),
@@ -74,7 +74,12 @@ def command(plan: Plan) -> str:
         ("--columns", selection.columns),
     ):
         words += [word for value in values for word in (flag, value)]
-    return shlex.join(words + ["--tuned"] * bool(selection.tuned))
+    run = shlex.join(["fedbench", "run", *words] + ["--tuned"] * bool(selection.tuned))
+    if not (findings := [tuning.finding for tuning in plan.tuning.values() if tuning.finding]):
+        return run
+    words += ["--trials", str(max(finding.trials for finding in findings))]
+    words += ["--prune"] * any(finding.pruned for finding in findings)
+    return f"{shlex.join(['fedbench', 'tune', *words])} && {run}"
 
 
 def _assignments_without_folders(plan: Plan) -> list[str]:

@@ -16,6 +16,7 @@ from fedbench.cell import digest
 from fedbench.files import atomic
 
 MAX_PANELS_ACROSS = 3
+_KEY_INCHES, _LETTER_INCHES = 0.7, 0.075  # the width of a legend's entry
 
 
 @contextmanager
@@ -36,8 +37,10 @@ def panels(title: str, count: int, path: Path) -> Iterator[list[Axes]]:
         for text in (panel.title, panel.xaxis.label, panel.yaxis.label):
             text.set_parse_math(False)  # A dollar sign in a user's name is not a formula.
     if handles:
+        fitting = int(figure.get_figwidth() / (_KEY_INCHES + _LETTER_INCHES * max(map(len, handles))))
+        columns = max(1, min(across + 1, fitting))
         legend = figure.legend(
-            list(handles.values()), list(handles), loc="outside lower center", ncols=across + 1, frameon=False
+            list(handles.values()), list(handles), loc="outside lower center", ncols=columns, frameon=False
         )
         for text in legend.get_texts():
             text.set_parse_math(False)

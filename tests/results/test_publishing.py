@@ -62,6 +62,8 @@ def test_records_of_two_machines_are_published_and_reused_only_when_asked(fedben
     second = pages(Path("leaderboards"))
     assert "| paper | 1 of 2 | 2 | 4 of 4 |" in second["README.md"]
     assert "| paper, tuned | 1 of 2 | 2 | 4 of 4 |" in second["README.md"]
+    both = "fedbench tune s --columns X --trials 2 && fedbench run s --columns X --tuned"
+    assert both in second["s/paper-tuned/leaderboard.md"]
     assert "![](tuning-1.png)" in second["s/paper-tuned/leaderboard.md"]
     assert second["s/paper/figure-1.png"] != first["s/paper/figure-1.png"]
     assert not list(Path("leaderboards").rglob("*.pt"))
