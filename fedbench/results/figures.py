@@ -30,7 +30,6 @@ _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 class _Line:
     points: dict[float, list[float]] = field(default_factory=lambda: defaultdict(list))  # x -> a value for each seed
     is_flat: bool = False  # The row lacks the swept key, has its own value, or has no rounds.
-    is_partial: bool = False
 
 
 def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
@@ -48,7 +47,7 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
         return _draw_costs(spec, entries, table, path)
 
     panels: dict[tuple[str, str], dict[str, _Line]] = defaultdict(lambda: defaultdict(_Line))
-    datasets: dict[str, set[str]] = defaultdict(set)  # by a panel's title. Panels of the same data share a scale.
+    shown: dict[str, list[Entry]] = defaultdict(list)  # by a panel's title
     last_round = max(entry.cell.settings.rounds for entry in entries.values())
     for metric in spec.y:
         for (row, column), entry in entries.items():
@@ -65,16 +64,17 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
                 x = layer[spec.x].value
                 line.is_flat |= entry.cell.inputs.get(spec.x) != x
                 line.points[x] = [value for value in entry.values(metric).values() if isinstance(value, int | float)]
-            line.is_partial |= len(entry.done) < len(entry.cells)
-            datasets[title].add(entry.cell.data.fingerprint)
+            shown[title].append(entry)
 
     names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
     with plotting.panels(_heading(spec, table), len(panels), path) as axes:
         first: dict[tuple[str, ...], Axes] = {}
         for ((metric, title), lines), panel in zip(panels.items(), axes, strict=True):
-            if (alike := first.setdefault((metric, *sorted(datasets[title])), panel)) is not panel:
-                panel.sharey(alike)
-            panel.set(title=title, xlabel="Round" if spec.x == ROUND else spec.x, ylabel=_LABELS.get(metric, metric))
+            datasets = sorted({entry.cell.data.fingerprint for entry in shown[title]})
+            if (alike := first.setdefault((metric, *datasets), panel)) is not panel:
+                panel.sharey(alike)  # Panels of the same data share a scale.
+            panel.set_title(_title(title, shown[title]))
+            panel.set(xlabel="Round" if spec.x == ROUND else spec.x, ylabel=_LABELS.get(metric, metric))
             _plot(panel, lines, names, spec.x == ROUND)
     return True
 
@@ -90,14 +90,15 @@ def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: 
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*entries, strict=True))
     with plotting.panels(_heading(spec, table), len(spec.y) * len(columns), path) as axes:
         for (metric, column), panel in zip(product(spec.y, columns), axes, strict=True):
-            panel.set(title=column, xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric))
+            panel.set_title(_title(column, [entries[row, column] for row in rows]))
+            panel.set(xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric))
             sizes = []
             for number, row in enumerate(rows):
                 entry, colour = entries[row, column], f"C{number % 10}"
                 score, up, down = (entry.summary(name) for name in (metric, "bytes_up", "bytes_down"))
                 if not (score and up and down):
                     continue
-                label = _label(row, len(entry.done) < len(entry.cells))
+                label = _label(row)
                 if sent := up.mean + down.mean:
                     marker = _MARKERS[number % len(_MARKERS)]
                     panel.errorbar(sent, score.mean, score.deviation, fmt=colour + marker, alpha=0.8, label=label)
@@ -110,9 +111,13 @@ def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: 
     return True
 
 
-def _label(name: str, is_partial: bool) -> str:
+def _title(name: str, entries: list[Entry]) -> str:
+    return f"{name} (seeds missing)" if any(len(entry.done) < len(entry.cells) for entry in entries) else name
+
+
+def _label(name: str) -> str:
     """The leading space keeps matplotlib from hiding a name that starts with an underscore."""
-    return f" {name}{' (seeds missing)' * is_partial}"
+    return f" {name}"
 
 
 def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
@@ -156,10 +161,8 @@ def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool)
         x, number = list(summaries), names.index(name)
         means, reach = [each.mean for each in summaries.values()], [each.deviation or 0 for each in summaries.values()]
         marker = "" if line.is_flat or len(x) > 20 else _MARKERS[number % len(_MARKERS)]
-        label = _label(name, line.is_partial)
-        axes.plot(
-            x, means, f"C{number % 10}", linestyle="--" if line.is_flat else "-", marker=marker, ms=4, label=label
-        )
+        style = "--" if line.is_flat else "-"
+        axes.plot(x, means, f"C{number % 10}", linestyle=style, marker=marker, ms=4, label=_label(name))
         low, high = ([mean + sign * sd for mean, sd in zip(means, reach, strict=True)] for sign in (-1, 1))
         axes.fill_between(x, low, high, color=f"C{number % 10}", alpha=0.18, linewidth=0)
         everywhere += x

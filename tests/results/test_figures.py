@@ -26,9 +26,11 @@ def drawn(monkeypatch):
     saved, save = [], Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (saved.append(self), save(self, *a, **k)))
 
-    def draw(figure):
+    def draw(figure, without=None):
         plan, store = plan_of(Path("s.yaml"), f"{SUITE}  Picture: {figure}"), Store(Path("runs"))
         for slot in plan.distinct:
+            if (slot.cell.options.get("tau"), slot.cell.seed) == without:
+                continue
             folder, score = store.folder(slot.cell.id), 100 * slot.cell.options.get("tau", 0) + 2 * slot.cell.seed
             folder.start(slot.cell.describe())
             folder.write_metrics([], [{"round": n, "curve_accuracy": score + n, "loss": 1 / n} for n in (1, 2)])
@@ -60,6 +62,13 @@ def test_a_cost_plot_has_a_point_for_a_row_that_sends_and_a_line_for_one_that_do
     _, second = drawn("{kind: cost}")
     assert [line.get_xydata().tolist() for line in second.lines] == [[[30, 31]], [[0, 1], [1, 1]]]
     assert " Floor (sends nothing)" in [text.get_text() for text in second.figure.legends[0].texts]
+
+
+@pytest.mark.parametrize("figure", ["{x: round}", "{kind: cost}"])
+def test_a_panel_that_lacks_a_seed_says_so_and_the_legend_names_each_row_once(drawn, figure):
+    whole, partial = drawn(figure, without=(0.3, 1))
+    assert (whole.get_title(), partial.get_title()) == ("tau=0.1", "tau=0.3 (seeds missing)")
+    assert len(whole.figure.legends[0].texts) == 2
 
 
 def test_curves_can_give_each_row_a_panel(drawn):
