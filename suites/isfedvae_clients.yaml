@@ -28,10 +28,11 @@ figures:
   Accuracy by clients: {x: clients, y: [accuracy, local_accuracy]}
 
 scales:
+  # As in isfedvae_table. With a third of these steps, the encoder still scores below the untrained one.
   quick:
     model: cnn_pooled
-    train_size: 10000
-    rounds: 6
+    train_size: 20000
+    rounds: 10
     batch_size: 64
     eval_every: 2
     lr: 3e-3
