@@ -62,8 +62,9 @@ def tables(records: Store) -> dict[str, Table]:
 
 def _published(records: Store) -> Iterator[tuple[str, Planner, Table]]:
     for planner in _with_tuned(records):
-        if (table := _measured(planner, records)) and not _awaits_tuning(table):
-            selection = planner.selection
+        table, selection = _measured(planner, records), planner.selection
+        # Where the columns sweep the tuned key, the tuned table is the plain one again.
+        if table and not _awaits_tuning(table) and (table.plan.tuning or not selection.tuned):
             yield f"{planner.suite.name}/{selection.scale}{'-tuned' * bool(selection.tuned)}", planner, table
 
 

@@ -69,8 +69,8 @@ def _with_shared_weights(comparison: Comparison) -> Comparison:
 THESIS = Paper(
     [
         _beats("Pure-FSSL", "Pure-FSSL", 2, 3),
-        _beats("FedAvg with all labels", "FedAvg", 3),
-        _beats("FedAvg with the same labels", "Labels only", 3),
+        _beats("FedAvg, read as having all labels", "FedAvg", 3),
+        _beats("FedAvg, read as having the same labels", "Labels only", 3),
         _beats("FedMatch", "FedMatch", 2),
         Claim(
             "τ = 0.165 is the best from 0.15 to 0.195",

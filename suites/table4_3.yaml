@@ -3,9 +3,9 @@ notes: >
   The reported figures are from Table 4.3 of Gupta, "Semi Supervised Federated Learning with pseudo-labeling",
   M.Tech thesis, IIIT Delhi, 2024. It gives neither the rounds nor the non-IID α: we use the 50 rounds of its other
   tables, and α = 0.1. FedAvg has all the labels, as the caption gives 20% to the semi-supervised methods only.
-  Its SemiFed figures nearly equal those of SemiFed's own paper for another setting (52.63 and 46.46, with
-  1,000 labels and ResNet-50), so they may be quoted rather than rerun. At quick scale the learning rates are those
-  that table4_3_rates picks on validation images.
+  Its SemiFed figures nearly equal those of SemiFed's own paper, arXiv 2108.09412, for another setting (52.63 and
+  46.46, with 1,000 labels and ResNet-50), so they may be quoted rather than rerun. At quick scale the learning rates
+  are those that table4_3_rates picks on validation images.
 
 base:
   dataset: cifar10

@@ -4,13 +4,13 @@ import json
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fedbench import registry
 from fedbench.config.plan import Plan
-from fedbench.config.suite import PAPER
+from fedbench.config.suite import PAPER, Layer
 from fedbench.results.table import Entry, Summary, Table
 
 _FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init)=(['"]?).*[/\\](?=[^'"])""")
@@ -45,20 +45,18 @@ class Page:
 def compose(table: Table) -> Page:
     plan = table.plan
     scale = plan.selection.scale
-    changes = (
-        f" Changed by --set: {', '.join(_assignments_without_folders(plan))}." if plan.selection.assignments else ""
-    )
+    given = _without_folders(plan, plan.selection.assignments)
+    changes = f" Changed by --set: {', '.join(given)}." if given else ""
     changes += f" Tuned: {_budgets(plan)}." if plan.tuning else ""
     grids = [replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _tuning(table))]
     grids += [_local(table), *(_readout(table, name) for name in table.readouts)]
     grids += [replace(_reported(table), is_headline=True), _pseudo_labels(table), _collapse(table), _cost(table)]
+    remarks = (*_problems(table), *plan.unpaired, _scaled_settings(table), plan.suite.notes, _provenance(table))
     return Page(
         title=plan.suite.title,
         scale=f"Scale: {scale}{f' ({_SCALES[scale]})' if scale in _SCALES else ''}.{changes}",
         grids=[grid for grid in grids if grid.body],
-        remarks=[
-            remark for remark in (*_problems(table), *plan.unpaired, plan.suite.notes, _provenance(table)) if remark
-        ],
+        remarks=[remark for remark in remarks if remark],
         command=command(plan),
     )
 
@@ -69,7 +67,7 @@ def command(plan: Plan) -> str:
     words = [suite.name if suite.is_built_in else suite.path.name]
     words += ["--scale", selection.scale] if selection.scale != PAPER else []
     for flag, values in (
-        ("--set", _assignments_without_folders(plan)),
+        ("--set", _without_folders(plan, selection.assignments)),
         ("--rows", selection.rows),
         ("--columns", selection.columns),
     ):
@@ -82,12 +80,22 @@ def command(plan: Plan) -> str:
     return f"{shlex.join(['fedbench', 'tune', *words])} && {run}"
 
 
-def _assignments_without_folders(plan: Plan) -> list[str]:
+def _without_folders(plan: Plan, texts: Iterable[str]) -> list[str]:
     hub_names = tuple(name for slot in plan.slots for name in slot.cell.weights.values() if "/" in name)
-    return [
-        text if text.rstrip("'\"").endswith(hub_names) else _FOLDERS.sub(r"\1=\2", text)
-        for text in plan.selection.assignments
-    ]
+    return [text if text.rstrip("'\"").endswith(hub_names) else _FOLDERS.sub(r"\1=\2", text) for text in texts]
+
+
+def _scaled_settings(table: Table) -> str:
+    """A suite's notes describe it as written, so a page of another scale says what that changed."""
+    plan = table.plan
+    scale = plan.suite.scales[plan.selection.scale]
+
+    def listed(layer: Layer) -> str:
+        return ", ".join(_without_folders(plan, (assignments({key: given.plain()}) for key, given in layer.items())))
+
+    parts = [listed(scale.layer)] if scale.layer else []
+    parts += [f"for {row}, {listed(scale.rows[row])}" for row in table.rows if scale.rows.get(row)]
+    return f"In place of the settings as written, this scale has {'; '.join(parts)}." if parts else ""
 
 
 def assignments(values: dict[str, Any]) -> str:
@@ -207,7 +215,7 @@ def _collapse(table: Table) -> Grid:
         return f"{knn.mean:.1f} / {spread.mean:.2f}" if knn and spread else ""
 
     caption = "kNN accuracy / spread of the embeddings, on the curve's images. A collapsed encoder has a spread near 0."
-    return _grid(table, "Collapse", caption, text)
+    return _grid(table, "Signs of collapse", caption, text)
 
 
 def _pseudo_labels(table: Table) -> Grid:
