@@ -122,10 +122,10 @@ IS_FEDVAE = Paper(
     [
         _against_baselines("IS-FedVAE beats its baselines", "accuracy"),
         replace(_against_baselines("IS-FedVAE converges faster", "curve_accuracy"), skips="In local accuracy"),
-        # Skew raises the local accuracy of any encoder, so there the claim could not fail.
+        # Skew and more clients raise the local accuracy of any encoder, so there those claims could hardly fail.
         replace(_robust("skew", "isfedvae_skew", "alpha", "1e5", "0.1", "0.001"), skips="In local accuracy"),
         _robust("local epochs", "isfedvae_epochs", "local_epochs", "1", "2", "3"),
-        _robust("the client count", "isfedvae_clients", "clients", "5", "10", "15"),
+        replace(_robust("the client count", "isfedvae_clients", "clients", "5", "10", "15"), skips="In local accuracy"),
         _robust("participation", "isfedvae_participation", "participation", "1.0", "0.5", "0.2"),
     ],
     {"In accuracy": lambda comparison: comparison, "In local accuracy": _locally},
