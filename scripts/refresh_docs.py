@@ -18,7 +18,7 @@ from fedbench.results.store import Store
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/reproduction.md")
-HEADLINE = "table4_3/quick"
+ACCURACY_TABLES = {"headline": "table4_3/quick", "five rounds": "table4_3_five_rounds/paper"}
 
 _TALLY = {HOLDS: "for", FAILS: "against", UNDECIDED: "open"}
 _BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -34,7 +34,7 @@ def refreshed() -> dict[Path, str]:
 
 def _blocks(tables: Tables) -> dict[str, str]:
     return {
-        "headline": render.markdown_table(page.compose(tables[HEADLINE]).grids[0]),
+        **{name: render.markdown_table(page.compose(tables[at]).grids[0]) for name, at in ACCURACY_TABLES.items()},
         "verdicts": "\n\n".join(verdicts(tables, paper) for paper in (claims.THESIS, claims.IS_FEDVAE)),
         "thesis claims": comparisons(tables, claims.THESIS),
         "IS-FedVAE claims": comparisons(tables, claims.IS_FEDVAE),

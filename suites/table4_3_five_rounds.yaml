@@ -25,7 +25,7 @@ columns:
   IID: {alpha: 1e5}
 
 figures:
-  Accuracy by round: {x: round}
+  Accuracy in the first five rounds of fifty: {x: round}
 
 scales:
   quick:
