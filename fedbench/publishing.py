@@ -63,13 +63,15 @@ def tables(records: Store) -> dict[str, Table]:
 def _published(records: Store) -> Iterator[tuple[str, Planner, Table]]:
     for planner in _with_tuned(records):
         table, selection = _measured(planner, records), planner.selection
-        # Where the columns sweep the tuned key, the tuned table is the plain one again.
-        if table and not _awaits_tuning(table) and (table.plan.tuning or not selection.tuned):
+        if table and not _misstates_tuning(table):
             yield f"{planner.suite.name}/{selection.scale}{'-tuned' * bool(selection.tuned)}", planner, table
 
 
-def _awaits_tuning(table: Table) -> bool:
-    """Untuned, a row such as "τ tuned" repeats the row that it is to be compared with, under a name that misleads."""
+def _misstates_tuning(table: Table) -> bool:
+    """Whether the page, or one of its rows, would be an untuned one again under a name that says otherwise."""
+    if table.plan.selection.tuned and not table.plan.tuning:  # The columns sweep the tuned key.
+        return True
+    # Untuned, a row such as "τ tuned" repeats the row that it is to be compared with.
     twins = [
         (row, column)
         for (row, column), entry in table.entries.items()

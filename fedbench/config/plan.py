@@ -96,7 +96,7 @@ class Planner:
             raise InputError(f"--scale: {unknown('scale', selection.scale, suite.scales)}")
         self.scale = suite.scales[selection.scale]
         self.overrides = overrides.parse(selection.assignments, suite)
-        self.seeds = self.overrides.seeds or self.scale.seeds or suite.seeds
+        self.seeds = self.overrides.seeds or suite.seeds_at(selection.scale)
         self.shared = suite.base | self.scale.layer | self.overrides.shared
         _check_layers(suite, self.overrides)
         if len(self.rows) * len(self.columns) * len(self.seeds) > MAX_CELLS:

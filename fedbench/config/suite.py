@@ -69,6 +69,9 @@ class Suite:
     def floor(self) -> str | None:
         return next((name for name, row in self.rows.items() if row.role == "floor"), None)
 
+    def seeds_at(self, scale: str) -> list[int]:
+        return self.scales[scale].seeds or self.seeds
+
 
 def load(reference: str | Path, also_valid: Collection[str] = ()) -> Suite:
     """Reads a suite file, or the built-in suite of that name. An error may also suggest `also_valid`."""

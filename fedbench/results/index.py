@@ -37,7 +37,7 @@ def _line(path: str, table: Table) -> str:
         f"[{markdown_text(plan.suite.title)}]({path})",
         plan.selection.scale + ", tuned" * bool(plan.selection.tuned),
         f"{len(table.columns)} of {len(plan.suite.columns)}",
-        f"{seeds} of {len(plan.suite.scales[plan.selection.scale].seeds or plan.suite.seeds)}",
+        f"{seeds} of {len(plan.suite.seeds_at(plan.selection.scale))}",
         f"{sum(len(entry.done) for entry in entries)} of {len(plan.slots)}",
     ]
     return f"| {' | '.join(texts)} |\n"
