@@ -1,9 +1,8 @@
 title: "The learning rates of thesis Table 4.3 at quick scale, on validation images"
 notes: >
   The thesis's rate of 1e-4 suits fifty rounds of ResNet-18, and a short run needs a higher one. This table picks it
-  for table4_3, with three rates for each kind of training, on one seed of the IID column. Pure-FSSL takes the rate of its
+  for table4_3, with four rates for each kind of training, on one seed of the IID column. Pure-FSSL takes the rate of its
   Pseudo-FSSL twin. SemiFed, FedAux and Local train as FedAvg does, and take the best rate of floor and ceiling together.
-  No rate below 1e-3 was tried.
 
 base:
   dataset: cifar10
@@ -24,7 +23,7 @@ rows:
   Labels only: {method: fedavg, role: floor}
 
 grid:
-  lr: [1e-3, 3e-3, 1e-2]
+  lr: [3e-4, 1e-3, 3e-3, 1e-2]
 
 scales:
   quick: {model: cnn, train_size: 20000, rounds: 10, local_epochs: 1, batch_size: 64, weight_decay: 1e-4}
