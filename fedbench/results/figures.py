@@ -22,7 +22,7 @@ _LABELS = {
     "reconstruction_error": "Reconstruction error (MSE)",
     "effective_sample_size": "Effective samples in a batch",
 }
-_MARKERS = "osD^vPX"
+_MARKERS, _COLOURS = "osD^vPX", 10
 _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 
 
@@ -66,7 +66,7 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
                 line.points[x] = [value for value in entry.values(metric).values() if isinstance(value, int | float)]
             shown[title].append(entry)
 
-    names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
+    names = _in_colour_order(list(dict.fromkeys(name for lines in panels.values() for name in lines)), table)
     with plotting.panels(_heading(spec, table), len(panels), path) as axes:
         first: dict[tuple[str, ...], Axes] = {}
         for ((metric, title), lines), panel in zip(panels.items(), axes, strict=True):
@@ -82,7 +82,17 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
 def _heading(spec: FigureSpec, table: Table) -> str:
     seeds = len(next(iter(table.entries.values())).cells)
     spread = f"mean ± sd of {seeds} seeds" if seeds > 1 else "one seed"
-    return f"{spec.title}\n{table.plan.selection.scale} scale, {spread}"
+    heading = f"{spec.title}\n{table.plan.selection.scale} scale, {spread}"
+    if spec.kind == COST or spec.x != ROUND or not {"accuracy", "local_accuracy"} & set(spec.y):
+        return heading
+    if any(entry.cell.probe for (row, _), entry in table.entries.items() if row in spec.rows):
+        return f"{heading}\nA curve's probe is fitted on a sample, so it can score less than the table's."
+    return f"{heading}\nCurves are scored on a sample, so their ends can differ from the table."
+
+
+def _in_colour_order(names: list[str], table: Table) -> list[str]:
+    """A row keeps its colour in every figure of a page, as long as there is a colour for each row."""
+    return table.rows if len(table.rows) <= _COLOURS and set(names) <= set(table.rows) else names
 
 
 def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
@@ -93,8 +103,9 @@ def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: 
             panel.set_title(_title(column, [entries[row, column] for row in rows]))
             panel.set(xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric))
             sizes = []
-            for number, row in enumerate(rows):
-                entry, colour = entries[row, column], f"C{number % 10}"
+            for row in rows:
+                number = _in_colour_order(rows, table).index(row)
+                entry, colour = entries[row, column], f"C{number % _COLOURS}"
                 score, up, down = (entry.summary(name) for name in (metric, "bytes_up", "bytes_down"))
                 if not (score and up and down):
                     continue
@@ -161,10 +172,10 @@ def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool)
         x, number = list(summaries), names.index(name)
         means, reach = [each.mean for each in summaries.values()], [each.deviation or 0 for each in summaries.values()]
         marker = "" if line.is_flat or len(x) > 20 else _MARKERS[number % len(_MARKERS)]
-        style = "--" if line.is_flat else "-"
-        axes.plot(x, means, f"C{number % 10}", linestyle=style, marker=marker, ms=4, label=_label(name))
+        colour, style = f"C{number % _COLOURS}", "--" if line.is_flat else "-"
+        axes.plot(x, means, colour, linestyle=style, marker=marker, ms=4, label=_label(name))
         low, high = ([mean + sign * sd for mean, sd in zip(means, reach, strict=True)] for sign in (-1, 1))
-        axes.fill_between(x, low, high, color=f"C{number % 10}", alpha=0.18, linewidth=0)
+        axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         everywhere += x
     if not everywhere:
         axes.text(0.5, 0.5, "No finished cell has this metric.", ha="center", transform=axes.transAxes)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from helpers import plan_of
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from fedbench.errors import InputError
@@ -71,6 +72,16 @@ def test_a_panel_that_lacks_a_seed_says_so_and_the_legend_names_each_row_once(dr
     assert len(whole.figure.legends[0].texts) == 2
 
 
+@pytest.mark.parametrize("figure", ["{rows: [Floor]}", "{rows: [Floor], kind: cost}"])
+def test_a_row_has_its_own_colour_when_a_figure_leaves_others_out(drawn, figure):
+    assert [to_hex(line.get_color()) for line in drawn(figure)[0].lines] == [to_hex("C1")]
+
+
+@pytest.mark.parametrize(("figure", "says"), [("{}", True), ("{y: loss}", False), ("{x: tau}", False)])
+def test_an_accuracy_curve_says_that_it_is_scored_on_a_sample(drawn, figure, says):
+    assert ("scored on a sample" in drawn(figure)[0].figure.get_suptitle()) == says
+
+
 def test_curves_can_give_each_row_a_panel(drawn):
     first, _ = drawn("{x: round, panels: rows}")
     assert [line.get_xydata().tolist() for line in first.lines] == [[[1, 12], [2, 13]], [[1, 32], [2, 33]]]
@@ -82,7 +93,7 @@ def test_an_unsupervised_suite_shows_both_protocols_a_flat_floor_and_maps(fedben
     Path("s.yaml").write_text("""
 base: {dataset: digits, train_size: 100, test_size: 40, clients: 2, rounds: 3}
 rows: {VAE: {method: is_fedvae}, Floor: {method: knn_probe, role: floor}}
-figures: {Curves: {y: embedding_spread}, Maps: {kind: tsne}}
+figures: {Curves: {y: accuracy}, Maps: {kind: tsne}}
 """)
     outcome = fedbench("run", "s.yaml", "--jobs", 1)
     assert outcome.status == 0
@@ -95,6 +106,7 @@ figures: {Curves: {y: embedding_spread}, Maps: {kind: tsne}}
         ([1, 2, 3], "-"),
         ([1, 3], "--"),
     ]
+    assert "probe is fitted on a sample" in curves.figure.get_suptitle()
     assert [panel.get_title() for panel in maps] == ["VAE, Result\nmu, seed 0", "Floor, Result\nfeatures, seed 0"]
     assert all(len(panel.collections[0].get_offsets()) == 40 for panel in maps)
     assert len(list(Path("runs/cells").glob("*/reconstructions.png"))) == 1
