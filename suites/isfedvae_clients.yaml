@@ -28,7 +28,7 @@ figures:
   Accuracy by clients: {x: clients, y: [accuracy, local_accuracy]}
 
 scales:
-  # As in isfedvae_table. With a third of these steps, the encoder still scores below the untrained one.
+  # As in isfedvae_table. Far fewer steps leave the encoder below the untrained one, as isfedvae_participation shows.
   quick:
     model: cnn_pooled
     train_size: 20000

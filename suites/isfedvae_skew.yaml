@@ -27,6 +27,6 @@ figures:
   Accuracy by α: {x: alpha, y: [accuracy, local_accuracy]}
 
 scales:
-  # As in isfedvae_table. With a third of these steps, the encoder still scores below the untrained one.
+  # As in isfedvae_table. Far fewer steps leave the encoder below the untrained one, as isfedvae_participation shows.
   quick: {model: cnn_pooled, train_size: 20000, rounds: 10, batch_size: 64, eval_every: 2, lr: 3e-3}
   smoke: {model: cnn_pooled, train_size: 300, test_size: 100, rounds: 2, batch_size: 16, eval_every: 1, seeds: [0]}
