@@ -1,8 +1,9 @@
 title: "IS-FedVAE and Orchestra by the number of clients: CIFAR-100, α = 0.1"
 notes: >
   After the slides of Shah, Goyal and Prasad, "Importance Sampling Based Unsupervised Federated Representation
-  Learning", ICASSP 2024, Figure 2. A client's share of the global posterior is 1/K, and so is the gradient that the KL
-  term gives it. More clients therefore mean a weaker prior, as well as less data for each encoder.
+  Learning", ICASSP 2024, Figure 2, with the client counts of their WiML 2024 poster. A client's share of the global
+  posterior is 1/K, and so is the gradient that the KL term gives it. More clients therefore mean a weaker prior, as well
+  as less data for each encoder.
 
 base:
   dataset: cifar100

@@ -1,7 +1,8 @@
 title: "IS-FedVAE by local epochs: CIFAR-100, 10 clients, α = 0.1"
 notes: >
   After the slides of Shah, Goyal and Prasad, "Importance Sampling Based Unsupervised Federated Representation
-  Learning", ICASSP 2024, Figure 3, left. The rounds stay the same, so more epochs also mean more steps.
+  Learning", ICASSP 2024, Figure 3, left, with the epochs of their WiML 2024 poster. The rounds stay the same, so
+  more epochs also mean more steps.
 
 base:
   dataset: cifar100

@@ -1,8 +1,8 @@
 title: "IS-FedVAE by class skew: CIFAR-100, 10 clients"
 notes: >
   After the slides of Shah, Goyal and Prasad, "Importance Sampling Based Unsupervised Federated Representation
-  Learning", ICASSP 2024, Figure 3, right. They name no dataset there, so we keep that of the left half. Skew by itself
-  raises local accuracy, as the untrained encoder shows.
+  Learning", ICASSP 2024, Figure 3, right, with the values of α of their WiML 2024 poster. They name no dataset there,
+  so we keep that of the left half. Skew by itself raises local accuracy, as the untrained encoder shows.
 
 base:
   dataset: cifar100

@@ -76,7 +76,7 @@ scales:
     optimizer: adam
     lr: 1e-3
     weight_decay: 0
-    ema: 0.99  # A target that keeps 0.996 would hardly move in 320 steps.
+    ema: 0.99  # At 0.996, the target would still be 28% its random start after 320 steps.
     rows: {IS-FedVAE tempered: &slower {lr: 3e-3}, IS-FedVAE exact: *slower, Local VAE: *slower}
   smoke:
     model: cnn_pooled

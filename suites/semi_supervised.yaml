@@ -5,6 +5,7 @@ notes: >
   Dirichlet within pairs of clients. All rows share its optimizer, except the FSSL rows, which keep the thesis's Adam,
   and FedMatch, whose loss on labels is ten times as large. FedAux and FedDF also see the other CIFAR's images.
   On CIFAR-100 that code runs 500 rounds, with 10 epochs of tuning on the server: we keep 300 and 100 in every column.
+  At quick scale, ProxyFL's two projections are larger than the model itself, which explains its traffic.
 
 base:
   clients: 20

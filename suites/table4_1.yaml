@@ -53,5 +53,5 @@ scales:
     batch_size: 64
     lr: 3e-3
     weight_decay: 1e-4
-    augment: false  # In so short a run, shifted digits and clothes only slow learning down.
+    augment: false  # Augmentation is meant for longer runs than this.
   smoke: {model: cnn, train_size: 300, test_size: 200, rounds: 2, batch_size: 30, lr: 1e-3, seeds: [0]}

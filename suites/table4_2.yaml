@@ -4,7 +4,7 @@ notes: >
   M.Tech thesis, IIIT Delhi, 2024. It gives the rate, weight decay, rounds and label share, and otherwise refers to
   FedMatch's hyperparameters. We use ResNet-18 for every row, one epoch, batch 10, five clients that are all active,
   and α = 0.1. FedMatch keeps its own plain SGD. At quick scale it alone has settings of its own for the short run:
-  a rate of 0.03, a confidence of 0.6, and helpers every second round.
+  a rate of 0.03, a confidence of 0.6, and helpers every second round. No published study backs them.
 
 base:
   dataset: cifar10
@@ -50,7 +50,7 @@ scales:
     rounds: 5
     batch_size: 64
     rows:
-      # In so few steps plain SGD needs a higher rate, and hardly any image would reach a confidence of 0.85.
+      # Chosen so that plain SGD, pseudo-labels and helpers all get to act within so few steps.
       FedMatch: {lr: 0.03, confidence: 0.6, helper_interval: 2}
   smoke:
     model: cnn

@@ -1,6 +1,6 @@
 title: "The learning rates of thesis Table 4.3 at quick scale, on validation images"
 notes: >
-  The thesis's rate of 1e-4 suits fifty rounds of ResNet-18, and a short run needs a higher one. This table picks it
+  The thesis's rate of 1e-4 is for fifty rounds of ResNet-18, and a short run needs a higher one. This table picks it
   for table4_3, with four rates for each kind of training, on one seed of the IID column. Pure-FSSL takes the rate of its
   Pseudo-FSSL twin. SemiFed, FedAux and Local train as FedAvg does, and take the best rate of floor and ceiling together.
 

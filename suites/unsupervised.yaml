@@ -57,7 +57,7 @@ scales:
     schedule: constant
     weight_decay: 0
     ema: 0.99
-    hidden_size: 1024  # FedEMA's own heads would be fifty times this backbone.
+    hidden_size: 1024  # FedEMA's own heads would be over fifty times this backbone.
     projection_size: 256
     rows: {IS-FedVAE tempered: {lr: 3e-3}}
   smoke:

@@ -86,8 +86,8 @@ def _heading(spec: FigureSpec, table: Table) -> str:
     if spec.kind == COST or spec.x != ROUND or not {"accuracy", "local_accuracy"} & set(spec.y):
         return heading
     if any(entry.cell.probe for (row, _), entry in table.entries.items() if row in spec.rows):
-        return f"{heading}\nA curve's probe is fitted on a sample, so it can score less than the table's."
-    return f"{heading}\nCurves are scored on a sample, so their ends can differ from the table."
+        return f"{heading}\nA curve's probe may be fitted on a sample, and score less than the table's."
+    return f"{heading}\nCurves may be scored on a sample, and end off the table's figures."
 
 
 def _in_colour_order(names: list[str], table: Table) -> list[str]:

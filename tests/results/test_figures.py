@@ -78,7 +78,7 @@ def test_a_row_has_its_own_colour_when_a_figure_leaves_others_out(drawn, figure)
 
 
 @pytest.mark.parametrize(("figure", "says"), [("{}", True), ("{y: loss}", False), ("{x: tau}", False)])
-def test_an_accuracy_curve_says_that_it_is_scored_on_a_sample(drawn, figure, says):
+def test_an_accuracy_curve_says_that_it_may_be_scored_on_a_sample(drawn, figure, says):
     assert ("scored on a sample" in drawn(figure)[0].figure.get_suptitle()) == says
 
 
@@ -106,7 +106,7 @@ figures: {Curves: {y: accuracy}, Maps: {kind: tsne}}
         ([1, 2, 3], "-"),
         ([1, 3], "--"),
     ]
-    assert "probe is fitted on a sample" in curves.figure.get_suptitle()
+    assert "fitted on a sample" in curves.figure.get_suptitle()
     assert [panel.get_title() for panel in maps] == ["VAE, Result\nmu, seed 0", "Floor, Result\nfeatures, seed 0"]
     assert all(len(panel.collections[0].get_offsets()) == 40 for panel in maps)
     assert len(list(Path("runs/cells").glob("*/reconstructions.png"))) == 1
