@@ -22,6 +22,8 @@ _LABELS = {
     "reconstruction_error": "Reconstruction error (MSE)",
     "effective_sample_size": "Effective samples in a batch",
 }
+_SAMPLED_SCORE = "Curves may be scored on a sample, and end off the table's figures."
+_SAMPLED_PROBE = "A curve's probe may be fitted on a sample, and score less than the table's."
 _MARKERS, _COLOURS = "osD^vPX", 10
 _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 
@@ -67,7 +69,11 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
             shown[title].append(entry)
 
     names = _in_colour_order(list(dict.fromkeys(name for lines in panels.values() for name in lines)), table)
-    with plotting.panels(_heading(spec, table), len(panels), path) as axes:
+    heading = _heading(spec, table)
+    if spec.x == ROUND and {"accuracy", "local_accuracy"} & set(spec.y):
+        is_probed = any(entry.cell.probe for entry in entries.values())
+        heading += f"\n{_SAMPLED_PROBE if is_probed else _SAMPLED_SCORE}"
+    with plotting.panels(heading, len(panels), path) as axes:
         first: dict[tuple[str, ...], Axes] = {}
         for ((metric, title), lines), panel in zip(panels.items(), axes, strict=True):
             datasets = sorted({entry.cell.data.fingerprint for entry in shown[title]})
@@ -82,12 +88,7 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
 def _heading(spec: FigureSpec, table: Table) -> str:
     seeds = len(next(iter(table.entries.values())).cells)
     spread = f"mean ± sd of {seeds} seeds" if seeds > 1 else "one seed"
-    heading = f"{spec.title}\n{table.plan.selection.scale} scale, {spread}"
-    if spec.kind == COST or spec.x != ROUND or not {"accuracy", "local_accuracy"} & set(spec.y):
-        return heading
-    if any(entry.cell.probe for (row, _), entry in table.entries.items() if row in spec.rows):
-        return f"{heading}\nA curve's probe may be fitted on a sample, and score less than the table's."
-    return f"{heading}\nCurves may be scored on a sample, and end off the table's figures."
+    return f"{spec.title}\n{table.plan.selection.scale} scale, {spread}"
 
 
 def _in_colour_order(names: list[str], table: Table) -> list[str]:
@@ -98,13 +99,14 @@ def _in_colour_order(names: list[str], table: Table) -> list[str]:
 def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
     """A point for each entry. One that sends nothing has no place on a log axis, and is a dashed line."""
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*entries, strict=True))
+    order = _in_colour_order(rows, table)
     with plotting.panels(_heading(spec, table), len(spec.y) * len(columns), path) as axes:
         for (metric, column), panel in zip(product(spec.y, columns), axes, strict=True):
             panel.set_title(_title(column, [entries[row, column] for row in rows]))
             panel.set(xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric))
             sizes = []
             for row in rows:
-                number = _in_colour_order(rows, table).index(row)
+                number = order.index(row)
                 entry, colour = entries[row, column], f"C{number % _COLOURS}"
                 score, up, down = (entry.summary(name) for name in (metric, "bytes_up", "bytes_down"))
                 if not (score and up and down):

@@ -93,7 +93,7 @@ def test_an_unsupervised_suite_shows_both_protocols_a_flat_floor_and_maps(fedben
     Path("s.yaml").write_text("""
 base: {dataset: digits, train_size: 100, test_size: 40, clients: 2, rounds: 3}
 rows: {VAE: {method: is_fedvae}, Floor: {method: knn_probe, role: floor}}
-figures: {Curves: {y: accuracy}, Maps: {kind: tsne}}
+figures: {Curves: {y: embedding_spread}, Maps: {kind: tsne}, Scores: {y: accuracy}}
 """)
     outcome = fedbench("run", "s.yaml", "--jobs", 1)
     assert outcome.status == 0
@@ -101,12 +101,12 @@ figures: {Curves: {y: accuracy}, Maps: {kind: tsne}}
         text in outcome.out for text in ("linear_probe (VAE) or knn_probe (Floor)", "Local accuracy", "Probe on mu")
     )
     assert ",knn_accuracy,embedding_spread,mu_accuracy," in Path("runs/s/paper/results.csv").read_text()
-    (curves,), maps = (figure.axes for figure in saved)
+    (curves,), maps, (scores,) = (figure.axes for figure in saved)
     assert [(line.get_xdata().tolist(), line.get_linestyle()) for line in curves.lines] == [
         ([1, 2, 3], "-"),
         ([1, 3], "--"),
     ]
-    assert "fitted on a sample" in curves.figure.get_suptitle()
+    assert "fitted on a sample" in scores.figure.get_suptitle()
     assert [panel.get_title() for panel in maps] == ["VAE, Result\nmu, seed 0", "Floor, Result\nfeatures, seed 0"]
     assert all(len(panel.collections[0].get_offsets()) == 40 for panel in maps)
     assert len(list(Path("runs/cells").glob("*/reconstructions.png"))) == 1
