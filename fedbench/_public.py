@@ -1,8 +1,10 @@
 """All that a method's or a dataset's file imports from `fedbench`."""
 
 from fedbench.data.arrays import MAX_DATASET_BYTES, Dataset, Shape, Split, read_npz
-from fedbench.data.augment import Beta, Contrastive, Lots, Noise, RandAugment, View, plain, weak
+from fedbench.data.augment import Beta, Lots, Noise, View, plain, weak
+from fedbench.data.contrastive import Contrastive
 from fedbench.data.image_ops import turn
+from fedbench.data.randaugment import RandAugment
 from fedbench.data.source import Description, FileSource, NamedSource
 from fedbench.engine.average import Average, copy_weights, follow, frozen_copy
 from fedbench.engine.batches import UNLABELED, Batch, Client, Draw, Samples

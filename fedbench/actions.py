@@ -108,7 +108,7 @@ def leaderboard(
         for name in scales:
             own = replace(selection, scale=name, tuned=store.views(suite.name, name) if tuned else None)
             found.append(Table(Planner(suite, own).plan(), store, accept_older_code=True))
-        found = [table for table in found if any(record.result for record in table.records)]
+        found = [table for table in found if table.old_defaults or any(record.result for record in table.records)]
         if not found:
             raise InputError(
                 f"{store.root} has no results for {suite.name}{f' at {scale} scale' if scale else ''}. "
@@ -117,7 +117,8 @@ def leaderboard(
         tables += found
     for table in tables:
         written = views.write(table, to / table.plan.suite.name / (table.plan.selection.scale + "-tuned" * tuned))
-        render.say(f"Wrote {written}", console)
+        for line in (*page.hidden_records(table), f"Wrote {written}"):
+            render.say(line, console)
     if (to / RECORDS).is_dir():
         render.say(f"{to} also holds the published pages. `fedbench leaderboard --published` restores them.", console)
     return tables

@@ -1,30 +1,16 @@
 """A cell, which is one federated run, and its identity."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fedbench import plugins, registry
+from fedbench import plugins, registry, versions
 from fedbench.data.source import Description
+from fedbench.digests import digest
 from fedbench.engine.probe import PIXELS, Probe
-from fedbench.models import BACKBONES
 from fedbench.settings import TRAINING_KEYS, Settings
-
-# Raise this whenever a change in the harness alters results. tests/engine/test_pinned.py notices such a change.
-ENGINE_VERSION = 2
-
-
-def digest(value: object, length: int) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
-
-
-def code_digest(methods: list[str], model: str, engine: int = ENGINE_VERSION) -> str:
-    classes: list[type] = [registry.method(reference) for reference in methods]
-    classes += [registry.model(model)] if model not in BACKBONES else []
-    return digest([engine, [text for each in classes for text in plugins.source(each)]], 8)
 
 
 @dataclass(frozen=True)
@@ -85,24 +71,33 @@ class Cell:
             (*TRAINING_KEYS, "mirror"): self.is_probe_row,
             ("model",): self.is_probe_row and values["encoder"] == PIXELS,
         }
-        dropped = {key for keys, is_unused in unused.items() if is_unused for key in keys}
+        dropped = {key for keys, is_unused in unused.items() if is_unused for key in keys} - self.options.keys()
         as_stored: dict[str, Any] = json.loads(json.dumps({key: values[key] for key in values if key not in dropped}))
         return as_stored
 
     @cached_property
     def key(self) -> str:
         """Names the experiment. Defaults are left out, so that a new setting does not orphan stored results."""
+        return self.key_of(self.inputs)
+
+    def key_of(self, inputs: dict[str, Any]) -> str:
+        """The key that this cell would have with those inputs."""
+        return digest(
+            {name: value for name, value in inputs.items() if (name, value) not in self._defaults.items()}, 16
+        )
+
+    @cached_property
+    def _defaults(self) -> dict[str, Any]:
         defaults = asdict(Settings())
         for reference in reversed(self._methods):
             defaults |= asdict(registry.method(reference).Options())
-        defaults = json.loads(json.dumps(defaults))
-        changed = {name: value for name, value in self.inputs.items() if (name, value) not in defaults.items()}
-        return digest(changed, 16)
+        as_stored: dict[str, Any] = json.loads(json.dumps(defaults))
+        return as_stored
 
     @cached_property
     def code(self) -> str:
         """Names the version of the code that runs the experiment."""
-        return code_digest(self._methods, self.settings.model)
+        return versions.code(self._methods, self.settings.model)
 
     @property
     def id(self) -> str:
@@ -144,8 +139,8 @@ class Cell:
         return {"id": self.id, "key": self.key, "code": self.code, "inputs": self.inputs, "names": names, "data": data}
 
     @property
-    def _methods(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self.method, self.probe))))
+    def _methods(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (self.method, self.probe))))
 
     @property
     def references(self) -> dict[str, str]:

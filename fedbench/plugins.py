@@ -6,15 +6,17 @@ import inspect
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import ParamSpec, TypeVar, cast
 
+from fedbench import digests
 from fedbench.errors import InputError, unknown
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _METHODS = "fedbench.methods"
@@ -23,6 +25,13 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 _neighbour_names: set[str] = set()
 _added_to_path: list[str] = []
+_caches: list[Callable[[], None]] = []
+
+
+def cached_until_unload(function: Callable[P, T]) -> Callable[P, T]:
+    cached = cache(function)
+    _caches.append(cached.cache_clear)
+    return cast(Callable[P, T], cached)
 
 
 def split(reference: str) -> tuple[Path, str] | None:
@@ -74,8 +83,8 @@ def forget() -> None:
 
 def unload() -> None:
     """Files run anew from here on, so that a cell inherits neither the globals nor the imports of another."""
-    _load.cache_clear()
-    _sources.cache_clear()
+    for clear in _caches:
+        clear()
     sys.path[:] = [folder for folder in sys.path if folder not in _added_to_path]
     _added_to_path.clear()
     while _neighbour_names:
@@ -88,7 +97,7 @@ def running() -> str | None:
     return next((each.f_code.co_filename for each in frames if _PREFIX in each.f_globals.get("__name__", "")), None)
 
 
-@cache
+@cached_until_unload
 def _load(path: Path) -> ModuleType:
     module = ModuleType(f"{_PREFIX}{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
     module.__file__, folder, writes_no_bytecode = str(path), str(path.parent), sys.dont_write_bytecode
@@ -146,26 +155,41 @@ def _module_names(path: Path) -> set[str]:
     return {".".join(parts[:end]) for parts in files for end in range(1, len(parts) + 1)}
 
 
-def source(plug_in: type) -> list[str]:
-    """The code, without comments, of a class's file, and of the methods and user's files that it imports from."""
-    return _sources(sys.modules[plug_in.__module__])
+def source_digest(file: Path) -> str:
+    return digests.of_source(_read(file))
+
+
+def identifiers(file: Path) -> frozenset[str]:
+    """Every name that a file's code mentions."""
+    return _identifiers(_read(file))
 
 
 @cache
-def _sources(root: ModuleType) -> list[str]:
+def _identifiers(code: str) -> frozenset[str]:
+    fields = {ast.Name: "id", ast.Attribute: "attr", ast.alias: "name"}
+    return frozenset(getattr(node, fields[type(node)]) for node in ast.walk(ast.parse(code)) if type(node) in fields)
+
+
+def files(plug_in: type) -> list[Path]:
+    """A class's own file, and those of the methods and the user's files that it imports from."""
+    return _files(sys.modules[plug_in.__module__])
+
+
+@cached_until_unload
+def _files(root: ModuleType) -> list[Path]:
     path, family = Path(inspect.getfile(root)), root.__name__.partition(".")[0]
     related = (f"{_METHODS}.", *[f"{family}."] * (family != "fedbench"))
     own = neighbours(path) if family.startswith(_PREFIX) else []
-    files = [(path, root.__package__), *((each, None) for each in own)]
-    for file, package in files:  # The list grows as imports are found.
+    known = [(path, root.__package__), *((each, None) for each in own)]
+    for file, package in known:  # The list grows as imports are found.
         # Only imports at the top level are sure to be loaded in every process.
         elsewhere = set(_imports(_read(file), package, anywhere=False)) - (_module_names(path) if own else set())
         for name in _imports(_read(file), package):
             found = getattr(sys.modules.get(name), "__file__", None) or ""
             is_users = family != "fedbench" and name in elsewhere and not _is_library(name, Path(found))
-            if found.endswith(".py") and (name.startswith(related) or is_users) and Path(found) not in dict(files):
-                files.append((Path(found), sys.modules[name].__package__))
-    return [without_comments(_read(file)) for file, _ in files]
+            if found.endswith(".py") and (name.startswith(related) or is_users) and Path(found) not in dict(known):
+                known.append((Path(found), sys.modules[name].__package__))
+    return [file for file, _ in known]
 
 
 def _is_library(name: str, file: Path) -> bool:
@@ -182,11 +206,3 @@ def _imports(code: str, package: str | None, anywhere: bool = True) -> Iterator[
         elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".") if package else ()):
             origin = resolve_name("." * node.level + (node.module or ""), package)
             yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
-
-
-def without_comments(code: str) -> str:
-    tree = ast.parse(code)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-            node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(tree)

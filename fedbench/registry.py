@@ -55,7 +55,7 @@ def resolve(kind: str, text: str, folder: Path) -> str:
         reference = f"{path}:{plugins.find(path, parts[1], _BASES[kind]).__name__}"
     elif (reference := text.lower()) not in names(kind):
         raise InputError(unknown(kind, text, names(kind)))
-    plugins.source(_load(kind, reference))  # Read now, while the file is still the code that was imported.
+    plugins.files(_load(kind, reference))  # Read now, while the file is still the code that was imported.
     return reference
 
 

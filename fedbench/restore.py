@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from fedbench import plugins, registry
-from fedbench.cell import code_digest
+from fedbench import plugins, registry, versions
 from fedbench.data.arrays import Rows, Split
 from fedbench.data.scenario import Scenario, Shard
 from fedbench.data.source import Description
@@ -20,6 +19,7 @@ from fedbench.engine.runtime import Runtime
 from fedbench.engine.state import MethodState
 from fedbench.errors import InputError
 from fedbench.files import DEFAULT_OUT, expand_home
+from fedbench.results.older import migrated
 from fedbench.results.store import CellFolder, Store
 from fedbench.settings import Settings
 
@@ -44,14 +44,14 @@ def load_model(
         raise InputError(f"the cell has clients 0 to {len(owners) - 1}, and no client {client}")
 
     plugins.forget()
-    inputs = record.cell["inputs"] | stored.get("code", {})
+    inputs = migrated(record.cell["inputs"]) | stored.get("code", {})
     for kind in ("method", "model"):
         if parts := plugins.split(inputs.get(kind, "")):
             inputs[kind] = registry.resolve(kind, f"{parts[0].name}:{parts[1]}", Path(code or parts[0].parent))
     if any(plugins.split(inputs.get(kind, "")) for kind in ("method", "model")):
-        methods = [inputs[kind] for kind in ("method", "probe") if kind in record.cell["inputs"]]
-        if code_digest(methods, inputs["model"], record.result["engine"]) != record.cell["code"]:
-            warnings.warn("The code of this cell has changed since it ran, so the model may differ.", stacklevel=2)
+        methods = tuple(inputs[kind] for kind in ("method", "probe") if kind in record.cell["inputs"])
+        if versions.code(methods, inputs["model"]) != record.cell["code"]:
+            warnings.warn("The code's version has changed since this cell ran, so the model may differ.", stacklevel=2)
     with torch.random.fork_rng(devices=[]):
         model = _untrained_predictor(inputs, _description(record.cell), client)
     try:
@@ -74,8 +74,11 @@ def _untrained_predictor(inputs: dict[str, Any], data: Description, client: int)
         values = {each.name: inputs[each.name] for each in fields(declared) if each.name in inputs}
         return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
-    settings, method = replace(Settings(**own(Settings)), init=None), registry.method(inputs["method"])
+    method = registry.method(inputs["method"])
     options = own(method.Options)
+    settings = replace(
+        Settings(**{key: value for key, value in own(Settings).items() if key not in options}), init=None
+    )
     if issubclass(method, Probe):
         method, options = FrozenEncoder, {"encoder": PIXELS if options["encoder"] == PIXELS else UNTRAINED}
     blank = Split(np.zeros((2, *data.shape), np.uint8), np.arange(2))

@@ -80,8 +80,8 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
         if "alpha" in values:
             raise merged["alpha"].error("the dataset has natural clients; to deal it anew, give `partition: balanced`")
 
+    options = method.Options(**{key: values.pop(key) for key in declarations(method.Options) if key in values})
     settings = Settings(**{key: value for key, value in values.items() if key in declarations(Settings)})
-    options = method.Options(**{key: value for key, value in values.items() if key in declarations(method.Options)})
     public = public if method.uses_public else None
     if problem := scenario.impossibility(settings, data, public):
         key, cause = problem

@@ -18,6 +18,16 @@ from fedbench.settings import Settings
 
 MAX_WHOLE_NUMBER = 10**9
 
+# No option may have these names. The list never grows: where a later setting has an option's name, the option wins.
+RESERVED = frozenset(
+    """
+    method role seed seeds rows mirror dataset image_size train_size test_size validation public public_size clients
+    partition alpha min_client_size classes_per_client labeled labels_at participation model init rounds local_epochs
+    batch_size server_epochs server_batch_size optimizer lr momentum nesterov schedule clip_norm weight_decay augment
+    probe eval_every precision threads
+    """.split()  # noqa: SIM905
+)
+
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
 
 
@@ -36,7 +46,7 @@ def check_options(method: str) -> None:
     if "__dataclass_fields__" not in vars(options):
         raise InputError(f"{name}: its class Options needs the decorator `@dataclass(frozen=True)`")
     for key, declaration in declarations(options).items():
-        if key in declarations(Settings) or key in ("method", "role", "seed", "seeds", "rows", "mirror"):
+        if key in RESERVED:
             raise InputError(f"{name}: its option `{key}` has the name of a suite's own key, so rename it")
         if declaration.default is MISSING:
             raise InputError(f'{name}: its option `{key}` needs a default, as in `option(0.1, "What it means.")`')

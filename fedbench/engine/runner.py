@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from fedbench import registry
-from fedbench.cell import ENGINE_VERSION, Cell
+from fedbench.cell import Cell
 from fedbench.data import scenario
 from fedbench.data.shared import Loader
 from fedbench.engine import checkpoint, environment
@@ -65,7 +65,7 @@ def run_cell(
 
 
 def _check_unchanged(cell: Cell) -> None:
-    if cell.code != replace(cell).code:  # A copy has no cached value.
+    if cell.id != replace(cell).id:  # A copy has no cached value.
         raise InputError(f"the code of {cell.inputs['method']} has changed since this command started")
     for key, planned in cell.weights.items():
         if not saved.is_hub_name(planned) and planned != saved.fingerprint(Path(cell.value(key))):
@@ -132,7 +132,7 @@ class CellRun:
             stage = f"round {number}" if number > 0 else f"preparation stage {-number}"
             outcome = {"status": "diverged", "error": f"in {stage}, {error}"}
         folder.write_metrics(self.history.preparation, self.history.rounds)
-        return outcome | self._costs() | {"environment": environment.describe(self._runtime), "engine": ENGINE_VERSION}
+        return outcome | self._costs() | {"environment": environment.describe(self._runtime)}
 
     def advance(self) -> None:
         history, settings = self.history, self._cell.settings

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
-from fedbench.cell import digest
+from fedbench.digests import digest
 from fedbench.files import atomic
 
 MAX_PANELS_ACROSS = 3

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -128,6 +129,7 @@ class Store:
         self.root = root
         self.mlflow_database = root / "mlflow.db"
         self.optuna_database = root / "optuna.db"
+        self._inputs: dict[str, dict[str, Any]] = {}
 
     def ensure_writable(self) -> None:
         try:
@@ -139,10 +141,13 @@ class Store:
     def folder(self, cell_id: str) -> CellFolder:
         return CellFolder(self.root / "cells" / cell_id)
 
-    def records(self, key: str) -> list[Record]:
-        """What each version of the code has stored for one experiment."""
-        found = (CellFolder(path).record() for path in sorted((self.root / "cells").glob(f"{key}-*")))
-        return [record for record in found if record]
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        """Those of every stored cell, by its id. A damaged record is reported only by the table that it belongs to."""
+        for path in sorted((self.root / "cells").glob("*/")):
+            if path.name not in self._inputs:
+                with suppress(InputError, KeyError):
+                    self._inputs[path.name] = read_json(path / "settings.json")["inputs"]
+        return self._inputs
 
     def study(self, study_id: str) -> Path:
         return self.root / "studies" / f"{study_id}.json"

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from fedbench.cell import digest
+from fedbench.digests import digest
 from fedbench.files import write_text
 from fedbench.results import render
 from fedbench.results.page import compose

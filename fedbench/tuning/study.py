@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from fedbench.cell import Cell, digest
+from fedbench.cell import Cell
 from fedbench.config.search import Space
 from fedbench.config.tuned import Place
+from fedbench.digests import digest
 from fedbench.results.store import FINISHED, Record, Store, read_json, write_json
 from fedbench.streams import stream
 from fedbench.tuning import sampler

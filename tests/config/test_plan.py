@@ -87,13 +87,6 @@ def test_a_key_covers_what_the_method_uses_and_nothing_else():
     assert len({key, *(make_cell(**change).key for change in changes)}) == 1 + len(changes)
 
 
-def test_the_code_version_covers_bases_but_not_comments():
-    code = "def f():\n    return 1\n"
-    assert plugins.without_comments('"""A."""\ndef f():\n    """B."""\n    return 1  # C\n') == code.strip()
-    assert plugins.source(registry.method("fedavg"))[0] in plugins.source(registry.method("semifed"))
-    assert make_cell("fedavg").code != make_cell("local").code
-
-
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -178,7 +171,7 @@ def test_the_code_version_covers_constants_from_another_method_file(tmp_path, mo
     (tmp_path / "numbers.py").write_text("SCALE = 0.125")
     (tmp_path / "mine.py").write_text("from .numbers import SCALE\nclass Mine: ...")
     monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path)])
-    assert "SCALE = 0.125" in plugins.source(import_module("fedbench.methods.mine").Mine)
+    assert tmp_path / "numbers.py" in plugins.files(import_module("fedbench.methods.mine").Mine)
 
 
 def test_a_row_with_another_partition_is_pointed_out(plan):

@@ -1,11 +1,14 @@
 import pytest
 import torch
+from scipy.stats import ks_2samp
 from torch.nn import functional as F
+from torchvision.transforms import RandomResizedCrop
 from torchvision.transforms.v2 import functional as reference
 
 from fedbench import Contrastive, RandAugment, weak
 from fedbench.data import image_ops as ops
 from fedbench.data.augment import Dice
+from fedbench.data.contrastive import crop_sizes
 
 
 def dice(**options):
@@ -39,6 +42,17 @@ def test_weak_gives_exactly_the_crops_of_the_reflected_image(mirror):
     crops = torch.cat([padded[..., top : top + 16, left : left + 16] for top in range(5) for left in range(5)])
     expected = torch.cat([crops, crops.flip(3)]) if mirror else crops
     assert torch.equal(weak(image.repeat(1000, 1, 1, 1), dice(mirror=mirror)).unique(dim=0), expected.unique(dim=0))
+
+
+@pytest.mark.parametrize("min_area", [0.08, 0.5])
+def test_contrastive_crops_have_torchvisions_sizes(min_area):
+    torch.manual_seed(0)
+    image = torch.empty(1, 1000, 1000)
+    theirs = [RandomResizedCrop.get_params(image, (min_area, 1), (3 / 4, 4 / 3))[2:] for _ in range(3000)]
+    width, height = crop_sizes(20_000, min_area, dice())
+    their_height, their_width = torch.tensor(theirs).T / 1000
+    assert ks_2samp(width * height, their_width * their_height).pvalue > 0.01
+    assert ks_2samp(width / height, their_width / their_height).pvalue > 0.01
 
 
 def test_blur_is_torchvisions():

@@ -74,7 +74,7 @@ def test_it_is_tuned_run_and_loaded_like_a_built_in_one(fedbench):
         api.load_model(line.cell)
     assert api.load_model(line.cell, code="moved")(torch.rand(2, 1, 8, 8)).shape == (2, 10)
     Path("moved/flat.py").write_text(MODEL.replace("relu", "tanh"))
-    with pytest.warns(UserWarning, match="has changed since"):
+    with pytest.warns(UserWarning, match="version has changed since"):
         api.load_model(line.cell, code="moved")
 
 

@@ -1,0 +1,83 @@
+"""Names the version of the code that a cell runs.
+
+The built-in code consists of parts: each method, each model, the building blocks that only some methods use, and the
+harness, which is all the rest. `versions.json` gives each part's version and the digest of the source that it stands
+for. Any other source is a version of its own, so an edit never finds an old result. `scripts/update_versions.py` lets
+new source keep the old version, but only while the part's pinned figures hold.
+"""
+
+import inspect
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fedbench import plugins, registry
+from fedbench.data.contrastive import Contrastive
+from fedbench.data.randaugment import RandAugment
+from fedbench.digests import digest
+from fedbench.models import BACKBONES, Decoder
+
+FILE = Path(__file__).with_name("versions.json")
+HARNESS = "harness"
+FIRST = "0.2.0"  # the version of a part whose mathematics has not changed since then
+
+_BLOCKS = {block.__name__: block for block in (Contrastive, RandAugment, Decoder)}
+_HARNESS_FILES = ("engine/*.py", "data/*.py", "models/*.py", "_public.py", "options.py", "settings.py", "streams.py")
+
+
+@plugins.cached_until_unload
+def code(methods: tuple[str, ...], model: str) -> str:
+    """The second half of a cell's id. `methods` holds its method and any probe."""
+    classes: list[type] = [*map(registry.method, methods), registry.model(model)]
+    files = list(dict.fromkeys(file for each in classes for file in plugins.files(each)))
+    built_in = {file for own in parts().values() for file in own}
+    users = [plugins.source_digest(file) for file in files if file not in built_in]
+    changed = {part: version(part) for part in _used(classes, files) if version(part) != FIRST}
+    if not (changed or users) and (first := listed()["first codes"].get(" ".join(methods))):
+        return str(first)
+    return digest([changed, users], 8)
+
+
+def version(part: str) -> str:
+    entry, own = listed()["parts"].get(part, {}), source(part)
+    return str(entry["version"]) if entry.get("source") == own else own
+
+
+def source(part: str) -> str:
+    return digest([plugins.source_digest(file) for file in parts()[part]], 16)
+
+
+@cache
+def parts() -> dict[str, list[Path]]:
+    """The files of each part."""
+    found = {name: plugins.files(member) for name, member in _classes().items()}
+    files = {file for pattern in _HARNESS_FILES for file in FILE.parent.glob(pattern)}
+    harness = files.difference(*found.values())
+    return {HARNESS: sorted(file for file in harness if not file.name.startswith(".")), **found}
+
+
+@cache
+def listed() -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(FILE.read_bytes())
+    return content
+
+
+def _classes() -> dict[str, type]:
+    return {**registry.methods(), **BACKBONES, **_BLOCKS}
+
+
+def _used(classes: list[type], files: list[Path]) -> set[str]:
+    """The parts behind these classes, whose code lies in `files`."""
+    methods = {name: Path(inspect.getfile(member)) for name, member in registry.methods().items()}
+    named = {name for file in files if file not in _model_files() for name in plugins.identifiers(file)}
+    used = {HARNESS, *(name for name, file in methods.items() if file in files)}
+    used |= {name for name, member in (BACKBONES | _BLOCKS).items() if member in classes or member.__name__ in named}
+    # A base class with no name of its own is pinned only through the methods that derive from it.
+    uncovered = set(files).difference(*(parts()[name] for name in used))
+    return used | {name for name in methods if not uncovered.isdisjoint(parts()[name])}
+
+
+def _model_files() -> set[Path]:
+    """Several models share a file, so a name in one of these does not mean that it is used."""
+    return {file for name in BACKBONES for file in parts()[name]}
