@@ -23,6 +23,7 @@ _CHUNK_VALUES = 2**20
 class Samples:
     images: Tensor  # (N, C, H, W) bytes, or floats of any shape, which batches hold as they are
     targets: Tensor  # (N, ...): labels, UNLABELED, or whatever else a loss needs for each image
+    ids: Tensor | None = None  # (N,): which of the clients' images they are, so that pseudo-labels can be scored
 
     @classmethod
     def without_labels(cls, images: Tensor) -> "Samples":
@@ -32,10 +33,11 @@ class Samples:
         return len(self.images)
 
     def __getitem__(self, index: Tensor | slice) -> "Samples":
-        return Samples(self.images[index], self.targets[index])
+        return Samples(self.images[index], self.targets[index], None if self.ids is None else self.ids[index])
 
     def __add__(self, other: "Samples") -> "Samples":
-        return Samples(torch.cat([self.images, other.images]), torch.cat([self.targets, other.targets]))
+        ids = None if self.ids is None or other.ids is None else torch.cat([self.ids, other.ids])
+        return Samples(torch.cat([self.images, other.images]), torch.cat([self.targets, other.targets]), ids)
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Batch:
     views: tuple[Tensor, ...]  # each (B, C, H, W) in [0, 1]
     y: Tensor  # the samples' targets
     unlabeled: "Batch | None" = None  # from a second draw, if there is one and it has any samples
+    ids: Tensor | None = None  # the samples' ids
 
     @property
     def x(self) -> Tensor:
@@ -97,8 +100,9 @@ class Batcher:
         for chunk in indices.to(samples.images.device, non_blocking=True).split(steps_in_chunk):
             images = as_float(samples.images.index_select(0, chunk.flatten()))
             views = [view(images, dice).split(size) for view in draw.views]
-            for targets, *step_views in zip(samples.targets[chunk], *views, strict=True):
-                yield Batch(tuple(step_views), targets)
+            ids = [None] * len(chunk) if samples.ids is None else samples.ids[chunk]
+            for targets, step_ids, *step_views in zip(samples.targets[chunk], ids, *views, strict=True):
+                yield Batch(tuple(step_views), targets, ids=step_ids)
 
 
 class Shelf:
@@ -116,12 +120,12 @@ class Shelf:
 class Client:
     """All that a method may know of a client: its labeled pairs and its unlabeled images."""
 
-    def __init__(self, index: int, size: int, labels: Tensor, shelf: Shelf, batcher: Batcher) -> None:
+    def __init__(self, index: int, ids: Tensor, labels: Tensor, shelf: Shelf, batcher: Batcher) -> None:
         self.index = index
-        self._size, self._labels, self._shelf, self._batcher = size, labels, shelf, batcher
+        self._ids, self._labels, self._shelf, self._batcher = ids, labels, shelf, batcher
 
     def __len__(self) -> int:
-        return self._size
+        return len(self._ids)
 
     @property
     def images(self) -> Tensor:
@@ -130,11 +134,16 @@ class Client:
 
     @property
     def labeled(self) -> Samples:
-        return Samples(self.images[: len(self._labels)], self._labels)
+        return Samples(self.images[: len(self._labels)], self._labels, self._ids[: len(self._labels)])
 
     @property
     def unlabeled(self) -> Samples:
-        return Samples.without_labels(self.images[len(self._labels) :])
+        return self.without_labels[len(self._labels) :]
+
+    @property
+    def without_labels(self) -> Samples:
+        """All its images, as if none had a label."""
+        return replace(Samples.without_labels(self.images), ids=self._ids)
 
     @property
     def steps(self) -> int:

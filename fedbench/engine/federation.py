@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 
 from fedbench.data.image_ops import conform
 from fedbench.data.scenario import Scenario
 from fedbench.data.source import Description
-from fedbench.engine.batches import Batcher, Client, Samples, Shelf
+from fedbench.engine.batches import UNLABELED, Batcher, Client, Samples, Shelf
 from fedbench.engine.channel import Channel
 from fedbench.engine.journal import Journal, Owner
 from fedbench.engine.runtime import Runtime
@@ -35,12 +36,15 @@ class Federation:
         self.shape = data.shape
         self.channel = Channel()
         self.batcher = Batcher(settings, seed, data.mirror, on_client_step)
-        self.journal = Journal([torch.tensor(shard.labels[shard.labeled :]) for shard in scenario.shards])
+        # An image's id is its position among all the clients' images.
+        truth = [np.where(np.arange(len(each)) < each.labeled, UNLABELED, each.labels) for each in scenario.shards]
+        self.journal = Journal(torch.from_numpy(np.concatenate(truth)).to(device))
+        ids = torch.arange(sum(map(len, truth)), device=device).split([len(each) for each in truth])
         self.on_round_end: list[Callable[[dict[Owner, float]], None]] = []  # each is given the mean losses
         shelf = Shelf([shard.images for shard in scenario.shards], device)
         self.clients = [
             # The labels are copied: a view would hold the hidden ones.
-            Client(index, len(shard), torch.tensor(shard.labels[: shard.labeled], device=device), shelf, self.batcher)
+            Client(index, ids[index], torch.tensor(shard.labels[: shard.labeled], device=device), shelf, self.batcher)
             for index, shard in enumerate(scenario.shards)
         ]
         self.server_labeled = None

@@ -14,6 +14,8 @@ from fedbench.errors import Diverged
 # Normalization can keep the loss of a wrecked model finite. No healthy loss comes near this.
 DIVERGED_LOSS = 1e6
 
+_BATCH_COUNTS = "pseudo-label counts"  # of unlabeled images, of those with a pseudo-label, and of the right ones
+
 Owner = int | str  # a client's index, or the name of a learner on the server
 
 
@@ -33,7 +35,8 @@ class _Mean:
 class Journal:
     """It holds the hidden labels, to score pseudo-labels, and hands no score to a method."""
 
-    def __init__(self, hidden_labels: list[Tensor]) -> None:
+    def __init__(self, hidden_labels: Tensor) -> None:
+        """`hidden_labels` has an entry for each image's id, which is UNLABELED where the label is not hidden."""
         self._hidden_labels = hidden_labels
         self._withheld: list[tuple[str, Tensor | float]] | None = None
         self.open()
@@ -41,7 +44,7 @@ class Journal:
     def open(self) -> None:
         self._losses: dict[Owner, _Mean] = defaultdict(_Mean)
         self._values: dict[str, _Mean] = defaultdict(_Mean)
-        self._pseudo_labels: dict[int, Tensor] = {}
+        self._pseudo_labels: dict[int, Tensor] = {}  # each client's counts
 
     def log_loss(self, owner: Owner, loss: Tensor) -> None:
         self._losses[owner].add(loss)
@@ -62,8 +65,15 @@ class Journal:
         finally:
             self._withheld = outer
 
-    def log_pseudo_labels(self, client: int, labels: Tensor) -> None:
-        self._pseudo_labels[client] = labels.clone()
+    def log_pseudo_labels(self, ids: Tensor, labels: Tensor, client: int | None = None) -> None:
+        """Those of a batch add up over the round. Those of a whole client replace its earlier ones."""
+        truth = self._hidden_labels[ids]
+        is_assigned = (truth != UNLABELED) & (labels != UNLABELED)
+        counts = torch.stack([truth != UNLABELED, is_assigned, is_assigned & (labels == truth)]).sum(1)
+        if client is None:
+            self.log(_BATCH_COUNTS, counts)
+        else:
+            self._pseudo_labels[client] = counts
 
     def losses(self) -> dict[Owner, float]:
         """The mean loss of everyone who trained. Raises Diverged for the first that blew up."""
@@ -79,13 +89,13 @@ class Journal:
         metrics = {f"{owner}_loss": loss for owner, loss in losses.items() if isinstance(owner, str)}
         if client_losses := [loss for owner, loss in losses.items() if isinstance(owner, int)]:
             metrics |= {"loss": fmean(client_losses), "active_clients": len(client_losses)}
-        return metrics | {name: float(mean) for name, mean in self._values.items()} | self._pseudo_label_scores()
+        metrics |= {name: float(mean) for name, mean in self._values.items() if name != _BATCH_COUNTS}
+        return metrics | self._pseudo_label_scores()
 
     def _pseudo_label_scores(self) -> dict[str, float]:
-        if not any(len(labels) for labels in self._pseudo_labels.values()):
+        counts = sum(self._pseudo_labels.values(), self._values.get(_BATCH_COUNTS, _Mean()).total)
+        unlabeled, assigned, right = counts.tolist() if isinstance(counts, Tensor) else (0, 0, 0)
+        if not unlabeled:
             return {}
-        given = torch.cat(list(self._pseudo_labels.values())).cpu()
-        truth = torch.cat([self._hidden_labels[client] for client in self._pseudo_labels])
-        assigned, right = int((given != UNLABELED).sum()), int((given == truth).sum())
-        scores = {"pseudo_labeled": 100 * assigned / len(given)}
+        scores = {"pseudo_labeled": 100 * assigned / unlabeled}
         return scores | ({"pseudo_label_precision": 100 * right / assigned} if assigned else {})

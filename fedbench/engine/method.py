@@ -187,9 +187,14 @@ class Method(ABC):
         """Records a metric. The round's figure is the mean of its values."""
         self._federation.journal.log(name, value)
 
-    def log_pseudo_labels(self, client: Client, labels: Tensor) -> None:
-        """Has the harness score a label, or UNLABELED, for each of the client's unlabeled images."""
-        self._federation.journal.log_pseudo_labels(client.index, labels)
+    def log_pseudo_labels(self, client: Client | Batch, labels: Tensor) -> None:
+        """Has the harness score a label, or UNLABELED, for each unlabeled image of a client or each image of a batch.
+
+        A batch is scored if its samples came from a client and kept their `ids`.
+        """
+        samples, index = (client, None) if isinstance(client, Batch) else (client.unlabeled, client.index)
+        if samples.ids is not None:
+            self._federation.journal.log_pseudo_labels(samples.ids, labels, index)
 
     def _generator(self, purpose: str, client: Client | None) -> torch.Generator:
         return self._federation.batcher.generator(purpose, SERVER if client is None else client.index)

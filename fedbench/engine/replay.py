@@ -87,10 +87,13 @@ class Replayer:
 
 def _tensors(batch: Batch) -> Iterator[Tensor]:
     yield from (*batch.views, batch.y)
+    if batch.ids is not None:
+        yield batch.ids
     if batch.unlabeled:
         yield from _tensors(batch.unlabeled)
 
 
 def _cloned(batch: Batch) -> Batch:
     views = tuple(view.clone() for view in batch.views)
-    return Batch(views, batch.y.clone(), batch.unlabeled and _cloned(batch.unlabeled))
+    ids = None if batch.ids is None else batch.ids.clone()
+    return Batch(views, batch.y.clone(), batch.unlabeled and _cloned(batch.unlabeled), ids)

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from fedbench import (
@@ -48,6 +50,16 @@ def fit_scoring_head(own: Tensor, negatives: Tensor, penalty: float) -> Tensor:
     return w.to(own.dtype)
 
 
+def fit_official_head(own: Tensor, negatives: Tensor, penalty: float) -> Tensor:
+    """The authors' code sums that loss, and has an unpenalized intercept, which is the last entry here."""
+    from sklearn.linear_model import LogisticRegression  # It is slow to import.
+
+    is_own = [True] * len(own) + [False] * len(negatives)
+    with threadpool_limits(1):  # Sums must not depend on the number of cores.
+        head = LogisticRegression(C=1 / penalty, max_iter=1000).fit(torch.cat([own, negatives]).cpu().numpy(), is_own)
+    return own.new_tensor([*head.coef_[0], *head.intercept_])
+
+
 def privacy_noise(samples: int, penalty: float, epsilon: float, delta: float) -> float:
     """The standard deviation of the Gaussian mechanism, for a head whose sensitivity is 2 / (penalty * samples)."""
     return math.sqrt(8 * math.log(1.25 / delta)) / (epsilon * penalty * samples)
@@ -68,6 +80,9 @@ class FedAux(FedAvg):
         distill_batch_size: int = option(128, "Images in a batch of distillation.", at_least=2)
         distill_lr: float = option(5e-5, "Adam's rate in distillation.", above=0, search=LogUniform(1e-5, 1e-3))
         equal_scores: bool = option(False, "Trust all clients alike. With no pre-training, this is FedDF.")
+        scoring_head: Literal["private", "official"] = option(
+            "private", "The head that the privacy bound assumes, or the authors' code's, which is sharper and voids it."
+        )
         score_penalty: float = option(
             0.01, "The scoring head's L2 penalty λ.", at_least=1e-5, search=LogUniform(1e-3, 1)
         )
@@ -123,13 +138,16 @@ class FedAux(FedAvg):
         to_distill, negatives = features[: self.distillation_size], features[self.distillation_size :]
         self.channel.down(encoder, receivers=len(self.clients))
         self.channel.down(self.public[self.distillation_size :], receivers=len(self.clients))
-        for client in self.clients:
+        fit = fit_official_head if options.scoring_head == "official" else fit_scoring_head
+        for client in filter(len, self.clients):
             own = infer(encoder, client.images)
             longest = torch.cat([own, negatives]).norm(dim=1).max().clamp_min(1e-12)
-            w = fit_scoring_head(own / longest, negatives / longest, options.score_penalty)
+            w = fit(own / longest, negatives / longest, options.score_penalty)
             deviation = privacy_noise(len(own) + len(negatives), options.score_penalty, options.epsilon, options.delta)
             w += deviation * self.normal(w.shape, "privacy", client)
-            self.scores[client.index] = torch.sigmoid(to_distill @ self.channel.up(w / longest)) + 1e-8
+            w[: encoder.width] /= longest
+            slope, intercept = self.channel.up(w).tensor_split([encoder.width])  # The private head has no intercept.
+            self.scores[client.index] = torch.sigmoid(to_distill @ slope + intercept.sum()) + 1e-8
 
     def round(self, clients: Sequence[Client]) -> None:
         images = self.public[: self.distillation_size]

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fedbench import (
+    UNLABELED,
     Average,
     Batch,
     Client,
@@ -18,7 +19,6 @@ from fedbench import (
     Phase,
     Plateau,
     RandAugment,
-    Samples,
     Sparse,
     Uniform,
     fit_statistics,
@@ -135,7 +135,9 @@ class FedMatch(Method):
             self.download(client)
 
         def batches(client: Client) -> Iterable[Batch]:
-            unlabeled = Draw(Samples(client.unlabeled.images, advice[client.index]), (plain, RandAugment(operations=6)))
+            unlabeled = Draw(
+                replace(client.unlabeled, targets=advice[client.index]), (plain, RandAugment(operations=6))
+            )
             return client.batches(unlabeled) if self.at_server else client.batches(Draw(client.labeled), unlabeled)
 
         self.learners.fit(clients, batches)
@@ -147,7 +149,7 @@ class FedMatch(Method):
             average.add(model)
         average.write_to(self.global_model)
         self.global_model.drop_small_psi(self.options.psi_threshold)
-        if self.at_server:  # as its floor does; half the clients' inputs are strongly augmented
+        if self.at_server:  # as its floor does
             fit_statistics(self.global_model, self.server_labeled.images)
 
     def consult_helpers(self, clients: Sequence[Client]) -> dict[int, Tensor]:
@@ -191,7 +193,9 @@ class FedMatch(Method):
         local, helpers = clean.detach().softmax(1), unlabeled.y
         confident = local.amax(1) >= self.options.confidence
         self.log("confident", 100 * confident.float().mean())
-        agreement = F.cross_entropy(augmented, agreement_labels(local, helpers), reduction="none")
+        labels = agreement_labels(local, helpers)
+        self.log_pseudo_labels(unlabeled, labels.where(confident, UNLABELED))
+        agreement = F.cross_entropy(augmented, labels, reduction="none")
         inter_client = kl_divergence(helpers, clean[:, None].expand_as(helpers)).sum(1) / max(1, helpers.shape[1])
         return masked_mean(agreement + inter_client, confident)
 
@@ -217,6 +221,7 @@ class FedMatch(Method):
         tensors = zip(model.parameters(), self.global_model.parameters(), updates, strict=True)
         for position, (own, shared, update) in enumerate(tensors):
             own.copy_(shared if position < kept_back else self.channel.up(update).applied_to(shared))
+        fit_statistics(model, client.images)  # The running ones include strong views, which no test image resembles.
         for buffer in model.buffers():
             self.channel.up(buffer)
         return model

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fedbench import (
+    UNLABELED,
     Batch,
     Client,
     Draw,
     LogUniform,
     RandAugment,
-    Samples,
     Uniform,
     evaluating,
     kl_divergence,
@@ -53,13 +53,14 @@ class WeakToStrong(FedAvg):
 
     def batches(self, client: Client) -> Iterable[Batch]:
         size = self.options.unlabeled_ratio * self.settings.batch_size
-        return client.batches(Draw(client.labeled), Draw(Samples.without_labels(client.images), (weak, STRONG), size))
+        return client.batches(Draw(client.labeled), Draw(client.without_labels, (weak, STRONG), size))
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         assert batch.unlabeled
         views = (batch.x, *batch.unlabeled.views)
         labeled, on_weak, on_strong = model(torch.cat(views)).split([len(view) for view in views])
         targets = self.targets(on_weak.detach().softmax(1), batch.unlabeled.x)
+        self.log_targets(batch.unlabeled, targets)
         return F.cross_entropy(labeled, batch.y) + self.consistency(targets, on_strong)
 
     def targets(self, local: Tensor, images: Tensor) -> Tensor:
@@ -70,6 +71,11 @@ class WeakToStrong(FedAvg):
         """The mean is over the whole batch, so the term grows as more images count."""
         self.log("confident", 100 * targets.sum(1).mean())
         return self.options.consistency_weight * kl_divergence(targets, logits).mean()
+
+    def log_targets(self, unlabeled: Batch, targets: Tensor) -> None:
+        """A soft target is scored by its likeliest class."""
+        highest, label = targets.max(1)
+        self.log_pseudo_labels(unlabeled, label.where(highest > 0, UNLABELED))
 
     def global_probabilities(self, images: Tensor) -> Tensor:
         with torch.no_grad(), evaluating(self.global_model):

@@ -108,6 +108,7 @@ class ProxyFL(WeakToStrong):
         local_confidence = F.pad(weak_logits.detach().softmax(1).amax(1), (known, 0))
         is_confident = shared.amax(1).maximum(local_confidence) >= self.options.confidence
         targets = (confident_one_hot(shared, 0) * is_confident[:, None])[known:]
+        self.log_targets(batch.unlabeled, targets)
         model.class_counts += is_last_epoch * (F.one_hot(batch.y, self.classes).sum(0) + targets.sum(0))
 
         sets = class_sets(shared, is_confident, self.prior)

@@ -26,7 +26,7 @@ from fedbench import (
 
 from ..supervised.server_only import ServerOnly
 
-STRONG = RandAugment(magnitude=None, cutout=0.5)
+STRONG = RandAugment(magnitude=30, chance=0.5, invert=True)
 
 
 class SemiFL(ServerOnly):
@@ -72,9 +72,11 @@ class SemiFL(ServerOnly):
     def batches(self, client: Client, labels: Tensor, is_confident: Tensor) -> Iterable[Batch]:
         guessed = Samples(client.images, labels)
         fix = guessed[is_confident]
-        mix = guessed[self.integers(len(fix), len(client), "mix set", client)]
-        steps = self.settings.local_epochs * math.ceil(len(fix) / self.settings.batch_size)
-        return client.batches(Draw(fix, (weak, STRONG, Beta(self.options.mix_concentration))), Draw(mix), steps)
+        size = max(2, min(self.settings.batch_size, len(fix)))  # of a batch of `fix`
+        steps = self.settings.local_epochs * math.ceil(len(fix) / size)
+        partners = guessed[self.integers(steps * size, len(client), "mix set", client)]  # a new draw for each use
+        views = (weak, STRONG, Beta(self.options.mix_concentration))
+        return client.batches(Draw(fix, views), Draw(partners, batch_size=size), steps)
 
     def loss(self, model: nn.Module, fix: Batch) -> Tensor:
         (on_weak, on_strong, shares), mix = fix.views, fix.unlabeled

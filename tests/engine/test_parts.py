@@ -167,9 +167,15 @@ def test_nt_xent_on_matched_and_collapsed_pairs():
 
 
 def test_pseudo_labels_are_scored_against_the_hidden_labels():
-    journal = Journal([torch.tensor([0, 1, 2, 3]), torch.tensor([4])])
-    journal.log_pseudo_labels(0, torch.tensor([0, 1, 0, UNLABELED]))
+    journal, labels = Journal(torch.tensor([UNLABELED, 0, 1, 2, 3, 4])), torch.tensor([0, 1, 0, UNLABELED])
+    journal.log_pseudo_labels(torch.arange(1, 5), labels.flip(0), client=0)
+    journal.log_pseudo_labels(torch.arange(1, 5), labels, client=0)
     assert journal.metrics() == pytest.approx({"pseudo_labeled": 75, "pseudo_label_precision": 200 / 3})
+
+    journal.open()  # Batches add up, and an image whose label is known does not count.
+    journal.log_pseudo_labels(torch.tensor([0, 5]), torch.tensor([7, 4]))
+    journal.log_pseudo_labels(torch.arange(1, 5), labels)
+    assert journal.metrics() == pytest.approx({"pseudo_labeled": 80, "pseudo_label_precision": 75})
 
 
 def test_accuracy_is_the_clients_mean_and_local_accuracy_weights_their_classes():

@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 import torch
-from fedbench.methods.semi_supervised.fedaux import Ensemble, fit_scoring_head, privacy_noise
-from helpers import hash_of, make_cell, start, train
+from fedbench.methods.semi_supervised.fedaux import Ensemble, fit_official_head, fit_scoring_head, privacy_noise
+from helpers import digits, hash_of, make_cell, start, train
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from torch.nn import functional as F
 
 from fedbench.engine.evaluate import weights_hash
@@ -33,6 +35,31 @@ def test_the_scoring_head_is_the_minimizer_of_the_mean_loss(penalty):
     reference.fit(torch.cat([own, negatives]).double(), [1] * 30 + [0] * 50)
     assert w.tolist() == pytest.approx(reference.coef_[0].tolist(), abs=1e-4)
     assert w.norm() <= 1 / (2 * penalty)
+
+
+def test_the_official_head_minimizes_the_summed_loss_with_a_free_intercept():
+    torch.manual_seed(0)
+    own, negatives = F.normalize(torch.randn(30, 5) + 1), F.normalize(torch.randn(150, 5))
+    head = fit_official_head(own, negatives, 0.5).requires_grad_()
+    logits = torch.cat([own, negatives]) @ head[:-1] + head[-1]
+    loss = F.softplus(-logits[:30]).sum() + F.softplus(logits[30:]).sum() + 0.5 / 2 * head[:-1].square().sum()
+    assert torch.autograd.grad(loss, head)[0].abs().max() < 0.05
+    assert head[-1] < -1
+
+
+def test_under_noise_only_the_official_head_tells_a_clients_classes_from_others():
+    def area_under_curve(head):
+        cell = make_cell("fedaux", train_size=1400, public=0.5, clients=5, alpha=0.001, epsilon=1, scoring_head=head)
+        run = start(cell)
+        for _ in run.method.preparation():
+            run.advance()
+        method, known = run.method, digits(None).train
+        label_of = {image.tobytes(): label for image, label in zip(known.images, known.labels, strict=True)}
+        labels = [label_of[image.tobytes()] for image in method.public[: method.distillation_size].numpy()]
+        own = [np.bincount(shard.labels, minlength=10) > 0.1 * len(shard) for shard in run.judge.data.shards]
+        return np.mean([roc_auc_score(each[labels], scores) for each, scores in zip(own, method.scores, strict=True)])
+
+    assert area_under_curve("official") > 0.75 > 0.6 > area_under_curve("private")
 
 
 def test_without_pretraining_and_distillation_it_is_fedavg():

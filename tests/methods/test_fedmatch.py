@@ -7,7 +7,7 @@ from helpers import Constant, hash_of, make_cell, start, train
 from torch import nn
 from torch.nn import functional as F
 
-from fedbench import Batch, Classifier, Phase, full_sizes
+from fedbench import Batch, Classifier, Phase, fit_statistics, full_sizes
 from fedbench.engine.channel import size_in_bytes
 from fedbench.engine.evaluate import weights_hash
 from fedbench.models import BACKBONES
@@ -128,3 +128,12 @@ def test_resnet9_has_the_papers_weights():
     network = Classifier(BACKBONES["resnet9"]((3, 32, 32)), 10)
     assert sum(weight.numel() for weight in network.parameters()) == 6_568_640
     assert network.backbone.layers[6][0].weight.var().item() == pytest.approx(1 / (256 * 9), rel=0.02)
+
+
+def test_a_client_uploads_the_statistics_of_its_plain_images():
+    method = train("fedmatch").method
+    for client in method.clients:
+        uploaded = method.learners[client].model
+        refitted = copy.deepcopy(uploaded)
+        fit_statistics(refitted, client.images)
+        torch.testing.assert_close(list(uploaded.buffers()), list(refitted.buffers()))

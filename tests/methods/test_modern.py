@@ -4,12 +4,16 @@ import math
 
 import pytest
 import torch
+from fedbench.methods.semi_supervised import semifl
 from fedbench.methods.semi_supervised.proxyfl import class_sets, margin_of, proxy_contrast
 from fedbench.methods.semi_supervised.sage import softened_targets
 from helpers import Constant, finish, hash_of, make_cell, start, train
 from torch import nn
 
 from fedbench import Average, Batch, InputError, squared_distance
+from fedbench.config import suite
+from fedbench.config.plan import Planner, Selection
+from fedbench.data.augment import Dice
 
 
 def state_of(module):
@@ -119,6 +123,53 @@ def test_a_semifl_client_trains_on_the_labels_that_it_was_given_once():
     assert len(batches) == 3
     assert all(batch.y.tolist() == [7, 7] and len(batch.unlabeled.y) == 2 for batch in batches)
     assert all(0 <= batch.views[2][0] <= 1 for batch in batches)
+
+
+def test_semifl_draws_a_mix_partner_anew_for_each_use():
+    method = start(make_cell("semifl", local_epochs=20, batch_size=2)).method
+    labels = torch.arange(20)
+    partners = torch.stack([batch.unlabeled.y for batch in method.batches(method.clients[0], labels, labels < 2)])
+    assert len(partners.unique()) > 12  # One draw for the round would give 2.
+    assert partners.flatten().bincount().max() > 2  # with replacement
+
+
+def test_semifls_strong_view_is_its_codes():
+    images = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0)).repeat(3000, 1, 1, 1) * 0.4
+    seen = semifl.STRONG(images, Dice(torch.Generator().manual_seed(0), augment=False))
+
+    def share(expected):
+        return torch.isclose(seen, expected, atol=1e-5).flatten(1).all(1).float().mean()
+
+    # One operation in 15 is the identity. Invert, and Solarize at the largest magnitude, both give the negative.
+    idle = 1 / 2 + 1 / 30
+    assert share(images) == pytest.approx(idle**2, abs=0.03)
+    assert share(1 - images) == pytest.approx(2 * idle * 2 / 30, abs=0.015)
+    assert share(1.9 * images) == pytest.approx(2 * idle / 60, abs=0.008)
+
+
+@pytest.mark.parametrize("method", ["fixmatch", "sage", "proxyfl", "fedmatch"])
+def test_pseudo_labels_of_a_step_are_scored_in_every_round(method):
+    sure = train(method, confidence=0, rounds=4, train_size=300, augment=False).history.rounds
+    assert [metrics["pseudo_labeled"] for metrics in sure] == [100] * 4
+    assert sure[0]["pseudo_label_precision"] < sure[-1]["pseudo_label_precision"] > 60
+    never = train(method, confidence=2).history.rounds[-1]
+    assert never["pseudo_labeled"] == 0 and "pseudo_label_precision" not in never
+
+
+def test_semifed_has_its_thresholds_for_skew_in_every_skewed_column():
+    for name in ("semi_supervised", "table4_3"):
+        for slot in Planner(suite.load(name), Selection(rows=["SemiFed"])).plan().slots:
+            assert slot.cell.options["confidence"] == (0.98 if slot.column == "IID" else (0.9, 0.85, 0.7))
+
+
+@pytest.mark.parametrize("scale", ["paper", "quick"])
+def test_the_ceiling_of_labels_at_server_has_all_labels_and_the_floors_steps_in_sequence(scale):
+    planner = Planner(suite.load("labels_at_server"), Selection(scale))
+    for column in planner.columns:
+        ceiling, floor = (planner.cell(row, column).settings for row in ("FedAvg", "Server only"))
+        assert (ceiling.labeled, ceiling.clients, ceiling.train_size) == (1, 1, None)
+        steps = floor.rounds * floor.server_epochs * math.ceil(floor.labeled * 50_000 / floor.server_batch_size)
+        assert ceiling.rounds * ceiling.local_epochs * math.ceil(50_000 / ceiling.batch_size) >= steps
 
 
 def test_with_labels_at_the_server_fedmatchs_clients_move_only_psi():
