@@ -63,21 +63,18 @@ def tables(records: Store) -> dict[str, Table]:
 def _published(records: Store) -> Iterator[tuple[str, Planner, Table]]:
     for planner in _with_tuned(records):
         table, selection = _measured(planner, records), planner.selection
-        if table and not _misstates_tuning(table):
+        if table and not _is_part_of_tuned_page(table, records):
             yield f"{planner.suite.name}/{selection.scale}{'-tuned' * bool(selection.tuned)}", planner, table
 
 
-def _misstates_tuning(table: Table) -> bool:
-    """Whether the page, or one of its rows, would be an untuned one again under a name that says otherwise."""
-    if table.plan.selection.tuned and not table.plan.tuning:  # The columns sweep the tuned key.
-        return True
-    # Untuned, a row such as "τ tuned" repeats the row that it is to be compared with.
-    twins = [
-        (row, column)
-        for (row, column), entry in table.entries.items()
-        if sum(table.entries[other, column].cell.id == entry.cell.id for other in table.rows) > 1
-    ]
-    return any(row in table.plan.suite.tune and (row, column) not in table.plan.tuning for row, column in twins)
+def _is_part_of_tuned_page(table: Table, records: Store) -> bool:
+    """A plain page that has none of the tuned rows is only a part of the tuned page."""
+    suite, selection = table.plan.suite, table.plan.selection
+    return suite.tune.keys().isdisjoint(table.rows) and _is_tuned(records.views(suite.name, selection.scale))
+
+
+def _is_tuned(folder: Path) -> bool:
+    return (folder / "tuned.yaml").exists()
 
 
 def _planners() -> Iterator[Planner]:
@@ -89,7 +86,7 @@ def _with_tuned(records: Store) -> Iterator[Planner]:
     for planner in _planners():
         yield planner
         folder = records.views(planner.suite.name, planner.selection.scale)
-        if (folder / "tuned.yaml").exists():
+        if _is_tuned(folder):
             yield Planner(planner.suite, replace(planner.selection, tuned=folder))
 
 
@@ -104,17 +101,24 @@ def _finished_studies(planner: Planner, store: Store) -> list[Study]:
 
 
 def _measured(planner: Planner, records: Store) -> Table | None:
-    """The columns in which a ranked row has a record, and the seeds up to the last that has. No row is left out."""
+    """The columns in which a ranked row has a record, the rows that have one there, and the seeds that have any."""
     whole, suite = Table(planner.plan(), records, accept_older_code=True), planner.suite
-    ranked = [(column, entry) for (row, column), entry in whole.entries.items() if suite.rows[row].role is None]
-    columns = [name for name in whole.columns if any(entry.records for column, entry in ranked if column == name)]
-    if not columns:
+    stored = {
+        place: entry
+        for place, entry in whole.entries.items()
+        if entry.records and place not in whole.plan.awaiting_tuning
+    }
+    ranked = {column for row, column in stored if suite.rows[row].role is None}
+    columns = [column for column in whole.columns if column in ranked]
+    shown = {(row, column): entry for (row, column), entry in stored.items() if column in ranked}
+    rows = [row for row in whole.rows if any((row, column) in shown for column in columns)]
+    if not shown or (planner.selection.tuned and whole.plan.tuning.keys().isdisjoint(shown)):
         return None
-    entries = [entry for (_, column), entry in whole.entries.items() if column in columns]
-    seeds = planner.seeds[: 1 + max(planner.seeds.index(seed) for entry in entries for seed in entry.records)]
+    seeds = planner.seeds[: 1 + max(planner.seeds.index(seed) for entry in shown.values() for seed in entry.records)]
     selection = replace(
         planner.selection,
         assignments=[f"seeds={seeds}"] if seeds != planner.seeds else [],
+        rows=rows if rows != whole.rows else [],
         columns=columns if columns != whole.columns else [],
     )
     return Table(Planner(suite, selection).plan(), records, accept_older_code=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from evidence import Comparison, Source
 
+from fedbench.config.suite import load
+
 REPORTED_TABLES = {
     "table4_1": "Thesis, Table 4.1",
     "table4_2": "Thesis, Table 4.2",
@@ -88,7 +90,8 @@ TUNED_TAU = {
 }
 THESIS_ABLATIONS = {
     change: _rows("ablation_pseudo_fssl", change, "As written", "IID")
-    for change in ("Shared weights", "No autoencoder", "Raw latents", "No pseudo-labels", "Local")
+    for change, row in load("ablation_pseudo_fssl").rows.items()
+    if change != "As written" and row.role not in ("floor", "ceiling")
 } | {"ImageNet's weights": _rows("ablation_imagenet", "Pseudo-FSSL from ImageNet", "Pseudo-FSSL", "IID")}
 
 
@@ -132,5 +135,5 @@ IS_FEDVAE = Paper(
 )
 IS_FEDVAE_ABLATIONS = {
     change: _rows("ablation_isfedvae", change, "Tempered weights")
-    for change in ("Exact weights", "No weights", "No federation", "Untrained")
+    for change in ("Exact weights", "No weights", "No federation", "No federation, KL / K", "Untrained")
 }

@@ -42,6 +42,8 @@ class Measurement:
     summary: Summary | None = None
     folder: str = ""
     diverged: int = 0
+    lacks_headroom: bool = False  # whether one of its columns has a ceiling that is not shown to clear the floor
+    is_outdated: bool = False
 
     @property
     def scale(self) -> str:
@@ -49,7 +51,7 @@ class Measurement:
 
     def lies_within(self, low: float, high: float = float("inf")) -> str:
         """The seeds that survived say too little of a method that also diverges."""
-        if self.summary is None or self.summary.interval is None or self.diverged:
+        if self.summary is None or self.summary.interval is None or self.diverged or self.lacks_headroom:
             return UNDECIDED
         least, most = self.summary.interval
         if low < least and most < high:
@@ -61,8 +63,9 @@ class Measurement:
             return f"{self.diverged} diverged" if self.diverged else "not run"
         interval = self.summary.interval
         bounds = f" [{interval[0]:{sign}.2f}, {interval[1]:{sign}.2f}]" if interval else ""
-        diverged = f", {self.diverged} diverged" * bool(self.diverged)
-        return f"{self.summary.mean:{sign}.2f}{bounds} (n={len(self.summary.values)}{diverged})"
+        details = f", {self.diverged} diverged" * bool(self.diverged)
+        details += ", no headroom" * self.lacks_headroom + ", older code" * self.is_outdated
+        return f"{self.summary.mean:{sign}.2f}{bounds} (n={len(self.summary.values)}{details})"
 
 
 def measure(tables: Tables, comparison: Comparison) -> Measurement:
@@ -70,16 +73,28 @@ def measure(tables: Tables, comparison: Comparison) -> Measurement:
     sources = comparison.sources
     for scale in SCALES:
         folder = f"{comparison.source.suite}/{scale}{'-tuned' * comparison.tuned}"
-        if folder not in tables or any(each.column not in tables[folder].columns for each in sources):
+        table = tables.get(folder)
+        if table is None or any((each.row, each.column) not in table.entries for each in sources):
             continue
-        entries = [tables[folder].entries[each.row, each.column] for each in sources]
+        entries = [table.entries[each.row, each.column] for each in sources]
         own, *others = (_values(entry, comparison.metric) for entry in entries)
         ended = [seed for seed in entries[0].records if all(seed in entry.records for entry in entries)]
         done = [seed for seed in ended if all(seed in values for values in (own, *others))]
         if ended:
             values = [own[seed] - sum(other[seed] for other in others) for seed in done]
-            return Measurement(Summary(values) if values else None, folder, len(ended) - len(done))
+            return Measurement(
+                Summary(values) if values else None,
+                folder,
+                diverged=len(ended) - len(done),
+                lacks_headroom=any(_lacks_headroom(table, each.column) for each in sources),
+                is_outdated=any(entry.is_outdated for entry in entries),
+            )
     return Measurement()
+
+
+def _lacks_headroom(table: Table, column: str) -> bool:
+    is_unmeasured = table.plan.suite.ceiling is not None and table.headroom(column) is None
+    return is_unmeasured or table.lacks_headroom(column)
 
 
 def _values(entry: Entry, metric: str) -> dict[int, float]:

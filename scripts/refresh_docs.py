@@ -8,7 +8,7 @@ from pathlib import Path
 
 import claims
 from claims import Claim, Paper, Reading
-from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, Tables, judge, measure
+from evidence import FAILS, HOLDS, SCALES, UNDECIDED, Comparison, Measurement, Source, Tables, judge, measure
 
 from fedbench import publishing
 from fedbench.config.suite import PAPER, load
@@ -18,7 +18,7 @@ from fedbench.results.store import Store
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/reproduction.md")
-ACCURACY_TABLES = {"headline": "table4_3/quick", "five rounds": "table4_3_five_rounds/paper"}
+HEADLINE = "table4_3/quick"
 
 _TALLY = {HOLDS: "for", FAILS: "against", UNDECIDED: "open"}
 _BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -34,8 +34,9 @@ def refreshed() -> dict[Path, str]:
 
 def _blocks(tables: Tables) -> dict[str, str]:
     return {
-        **{name: render.markdown_table(page.compose(tables[at]).grids[0]) for name, at in ACCURACY_TABLES.items()},
-        "verdicts": "\n\n".join(verdicts(tables, paper) for paper in (claims.THESIS, claims.IS_FEDVAE)),
+        "headline": render.markdown_table(page.compose(tables[HEADLINE]).grids[0]),
+        "thesis verdicts": verdicts(tables, claims.THESIS),
+        "IS-FedVAE verdicts": verdicts(tables, claims.IS_FEDVAE),
         "thesis claims": comparisons(tables, claims.THESIS),
         "IS-FedVAE claims": comparisons(tables, claims.IS_FEDVAE),
         "tuned tau": differences(tables, claims.TUNED_TAU, {"Gain": lambda each: each}),
@@ -54,7 +55,8 @@ def verdicts(tables: Tables, paper: Paper) -> str:
         measured = [measure(tables, reading(each)) for each in claim.comparisons.values()]
         overall, scale, counts = judge(measured, claim.bound)
         tally = [f"{counts[kind]} {word}" for kind, word in _TALLY.items() if counts[kind]]
-        return f"**{overall}** ({scale}: {', '.join(tally)})"
+        code = ", older code" * any(each.is_outdated for each in measured)
+        return f"**{overall}** ({scale}{code}: {', '.join(tally)})" if scale in SCALES else "not run"
 
     lines = ([claim.text, *(verdict(claim, name) for name in paper.readings)] for claim in paper.claims)
     return _table(["Claim", *paper.readings], lines)
@@ -63,7 +65,7 @@ def verdicts(tables: Tables, paper: Paper) -> str:
 def comparisons(tables: Tables, paper: Paper) -> str:
     def line(claim: Claim, name: str, comparison: Comparison) -> list[str]:
         measured = [measure(tables, reading(comparison)) for reading in paper.readings_of(claim).values()]
-        judged = [f"{each.text('+')}: {each.lies_within(claim.bound)}" for each in measured]
+        judged = [each.text("+") + f": {each.lies_within(claim.bound)}" * bool(each.folder) for each in measured]
         return [name, _reported_difference(comparison), *judged, _links(measured)]
 
     def section(claim: Claim) -> str:

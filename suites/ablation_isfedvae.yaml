@@ -1,7 +1,8 @@
 title: "IS-FedVAE, a change at a time: CIFAR-10, 10 clients, α = 0.1"
 notes: >
   The setting is that of isfedvae_table. "Accuracy" and "Local accuracy" are the two probe protocols, on the same
-  encoders. With no weights, only the KL term of the global posterior links the clients.
+  encoders. With no weights, only the KL term of the global posterior links the clients. Federation also divides that
+  term's gradient by the K = 10 clients, so the fair control is the row that divides the KL by K and sends nothing.
 
 base:
   dataset: cifar10
@@ -19,6 +20,7 @@ rows:
   Exact weights: {method: is_fedvae, weights: exact}
   No weights: {method: is_fedvae, weights: none}
   No federation: {method: is_fedvae, federated: false, role: reference}
+  No federation, KL / K: {method: is_fedvae, federated: false, kl_weight: 0.01, role: reference}
   Untrained: {method: linear_probe, encoder: untrained, role: floor}
 
 seeds: [0, 1, 2]

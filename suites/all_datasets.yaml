@@ -40,5 +40,6 @@ columns:
 seeds: [0, 1, 2]
 
 scales:
-  quick: {model: cnn_pooled, train_size: 15000, rounds: 8, local_epochs: 1, batch_size: 64, lr: 3e-3, weight_decay: 1e-4, eval_every: 2}
+  # Few images and many passes, so that the labels limit a row, and not its steps.
+  quick: {model: cnn_pooled, train_size: 3000, rounds: 20, batch_size: 32, lr: 3e-3, weight_decay: 1e-4}
   smoke: {model: cnn_pooled, clients: 3, train_size: 150, test_size: 100, rounds: 2, local_epochs: 1, batch_size: 25, seeds: [0]}

@@ -3,7 +3,8 @@ notes: >
   The reported figures are from the poster of Diao et al., "SemiFL: Semi-Supervised Federated Learning for Unlabeled
   Clients with Alternate Training", arXiv 2106.01432. Its code keeps the checkpoint that is best on test data, while we
   score the last. Our skewed clients have equal sizes, and its clients do not. FedMatch has its own paper's penalties
-  for this scenario. The ceiling's clients hold all the images, with their labels.
+  for this scenario. The ceiling trains in one place on all the images and their labels, and takes at least as many
+  steps in sequence as the floor. Its traffic means nothing.
 
 base:
   labels_at: server
@@ -27,7 +28,8 @@ base:
 rows:
   SemiFL: {method: semifl}
   FedMatch: {method: fedmatch, l1_weight: 1e-5, change_threshold: 1e-5, psi_threshold: 1e-5}
-  FedAvg: {method: fedavg, labels_at: clients, labeled: 1.0, role: ceiling}
+  FedAvg: {
+    method: fedavg, role: ceiling, labels_at: clients, labeled: 1.0, clients: 1, alpha: 1e5, local_epochs: 1, batch_size: 250}
   Server only: {method: server_only, role: floor}
 
 columns:
@@ -52,6 +54,7 @@ reported:
 
 figures:
   Accuracy by round: {x: round}
+  Pseudo-labels by round: {y: [pseudo_labeled, pseudo_label_precision], rows: [SemiFL, FedMatch]}
 
 scales:
   quick:  # All the images, so that each column has the labels that its name says.
@@ -63,7 +66,11 @@ scales:
     eval_every: 3
     helper_interval: 3
     lr: 0.1
-    rows: &small {SemiFL: {model: cnn}, FedMatch: {model: cnn}, FedAvg: {model: cnn}, Server only: {model: cnn}}
+    rows:
+      SemiFL: &small {model: cnn}
+      FedMatch: *small
+      FedAvg: {model: cnn, rounds: 5, batch_size: 50, eval_every: 1}
+      Server only: *small
   smoke:
     train_size: 1000
     test_size: 100
@@ -75,4 +82,4 @@ scales:
     confidence: 0.01  # Low enough that images do get labels.
     helper_interval: 2
     seeds: [0]
-    rows: *small
+    rows: {SemiFL: *small, FedMatch: *small, FedAvg: {model: cnn, batch_size: 50}, Server only: *small}

@@ -9,7 +9,7 @@ base:
   augment: false  # One pixel is an eighth of these images.
 
 rows:
-  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, tau: 0.4, latent_size: 32}
+  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, latent_size: 32}
   All labels: {method: fedavg, labeled: 1.0, role: ceiling}
   Labels only: {method: fedavg, role: floor}
   Local: {method: local, role: reference}

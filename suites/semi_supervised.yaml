@@ -3,7 +3,8 @@ notes: >
   The reported figures are from Table 1 of "ProxyFL: A Proxy-Guided Framework for Federated Semi-Supervised Learning",
   arXiv 2602.21078. The partition behind them is milder than ours at the same α: the code of SAGE and ProxyFL draws the
   Dirichlet within pairs of clients. All rows share its optimizer, except the FSSL rows, which keep the thesis's Adam,
-  and FedMatch, whose loss on labels is ten times as large. FedAux and FedDF also see the other CIFAR's images.
+  and FedMatch, whose loss on labels is ten times as large. FedAux and FedDF also see the other CIFAR's images,
+  and FedAux has its official code's scoring head, which is not differentially private.
   On CIFAR-100 that code runs 500 rounds, with 10 epochs of tuning on the server: we keep 300 and 100 in every column.
   At quick scale, ProxyFL's two projections are larger than the model itself, which explains its traffic.
 
@@ -30,8 +31,8 @@ rows:
   Pseudo-FSSL shared: {method: pseudo_fssl, optimizer: adam, lr: 1e-3, share_weights: true}
   Pure-FSSL: {method: pure_fssl, optimizer: adam, lr: 1e-3}
   FedMatch: {method: fedmatch, lr: 0.01}
-  SemiFed: {method: semifed}
-  FedAux: {method: fedaux}
+  SemiFed: {method: semifed, confidence: [0.9, 0.85, 0.7]}  # its thresholds for skewed clients
+  FedAux: {method: fedaux, scoring_head: official}
   FedDF: {method: fedaux, equal_scores: true, pretrain_epochs: 0}
   FedProx: {method: fedprox}
   FedAvg: {method: fedavg, labeled: 1.0, role: ceiling}
@@ -74,20 +75,23 @@ reported:
 figures:
   Accuracy by round:
     rows: [ProxyFL, SAGE, FixMatch global, FixMatch local, Pseudo-FSSL shared, FedMatch, SemiFed, FedAux, FedAvg, Labels only]
+  Pseudo-labels by round:
+    y: [pseudo_labeled, pseudo_label_precision]
+    rows: [ProxyFL, SAGE, FixMatch global, FixMatch local, Pseudo-FSSL, Pseudo-FSSL shared, FedMatch, SemiFed]
 
 scales:
   quick:
     model: cnn
-    train_size: 20000
-    rounds: 15
-    local_epochs: 1
+    train_size: 5000  # Few images and many passes, so that the labels limit a row, and not its steps.
+    rounds: 30
+    local_epochs: 2
     batch_size: 32
     eval_every: 3
     helper_interval: 3
     tuning_epochs: 10
     public_size: 5000
     rows:
-      FedAux: {pretrain_epochs: 5, pretrain_batch_size: 256}
+      FedAux: {pretrain_epochs: 5, pretrain_batch_size: 256, epsilon: 1}  # ε as in table4_3
   smoke:
     model: cnn
     train_size: 400
@@ -103,4 +107,5 @@ scales:
     public_size: 100
     seeds: [0]
     rows:
+      SemiFed: {confidence: 0.01}
       FedAux: {pretrain_epochs: 1, pretrain_batch_size: 100}

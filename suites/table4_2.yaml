@@ -42,13 +42,14 @@ reported:
 figures:
   Accuracy by round: {x: round}
   Accuracy against traffic: {kind: cost}
+  Pseudo-labels by round: {y: [pseudo_labeled, pseudo_label_precision], rows: [Pseudo-FSSL, Pseudo-FSSL shared, FedMatch]}
 
 scales:
   quick:
     model: cnn
-    train_size: 12000
-    rounds: 5
-    batch_size: 64
+    train_size: 4000  # Few images and many passes, so that the labels limit a row, and not its steps.
+    rounds: 15
+    batch_size: 32
     rows:
       # Chosen so that plain SGD, pseudo-labels and helpers all get to act within so few steps.
       FedMatch: {lr: 0.03, confidence: 0.6, helper_interval: 2}

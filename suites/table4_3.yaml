@@ -5,7 +5,8 @@ notes: >
   tables, and α = 0.1. FedAvg has all the labels, as the caption gives 20% to the semi-supervised methods only.
   Its SemiFed figures nearly equal those of SemiFed's own paper, arXiv 2108.09412, for another setting (52.63 and
   46.46, with 1,000 labels and ResNet-50), so they may be quoted rather than rerun. At quick scale the learning rates
-  are those that table4_3_rates picks on validation images.
+  are those that table4_3_rates picks on validation images. In the tuned rows, Optuna picks τ and the weight of the
+  reconstruction. FedAux has its official code's scoring head, which is not differentially private.
 
 base:
   dataset: cifar10
@@ -24,8 +25,10 @@ rows:
   Pure-FSSL: {method: pure_fssl}
   Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true}
   Pure-FSSL shared: {method: pure_fssl, share_weights: true}
+  Pseudo-FSSL tuned: {method: pseudo_fssl}
+  Pseudo-FSSL shared tuned: {method: pseudo_fssl, share_weights: true}
   SemiFed: {method: semifed}
-  FedAux: {method: fedaux, public: cifar100}
+  FedAux: {method: fedaux, public: cifar100, scoring_head: official}
   FedAvg: {method: fedavg, labeled: 1.0, role: ceiling}
   Labels only: {method: fedavg, role: floor}
   Local: {method: local, role: reference}
@@ -46,24 +49,28 @@ reported:
 figures:
   Accuracy by round: {x: round}
   Accuracy against traffic: {kind: cost}
+  Pseudo-labels by round:
+    y: [pseudo_labeled, pseudo_label_precision]
+    rows: [Pseudo-FSSL, Pseudo-FSSL shared, Pseudo-FSSL tuned, Pseudo-FSSL shared tuned, SemiFed]
 
 tune:
-  Pseudo-FSSL: {tau: {low: 0.05, high: 0.8}}
-  Pseudo-FSSL shared: {tau: {low: 0.05, high: 0.8}}
+  Pseudo-FSSL tuned: &thesis {tau: {low: 1e-3, high: 2, log: true}, reconstruction_weight: {low: 0.1, high: 1000, log: true}}
+  Pseudo-FSSL shared tuned: *thesis
 
 scales:
   quick:
     model: cnn
-    train_size: 20000
-    rounds: 10
-    local_epochs: 1
-    batch_size: 64
+    train_size: 4000  # Few images and many passes, so that the labels limit a row, and not its steps.
+    rounds: 20
+    batch_size: 32
     lr: 3e-3  # The rates are picked on validation images, in table4_3_rates.
     weight_decay: 1e-4  # That of the thesis's Table 4.2.
     rows:
       Pseudo-FSSL: {lr: 1e-3}
       Pure-FSSL: {lr: 1e-3}
-      FedAux: {public_size: 10000, pretrain_epochs: 5, pretrain_batch_size: 256}
+      Pseudo-FSSL tuned: {lr: 1e-3}
+      # The scoring head's noise grows as 1 / (ε × images). With a tenth of the images, this ε keeps it as it was.
+      FedAux: {public_size: 5000, pretrain_epochs: 10, pretrain_batch_size: 256, epsilon: 1}
   smoke:
     model: cnn
     train_size: 600

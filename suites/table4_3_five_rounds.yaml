@@ -30,9 +30,8 @@ figures:
 scales:
   quick:
     model: cnn
-    train_size: 20000
-    local_epochs: 1
-    batch_size: 64
+    train_size: 4000
+    batch_size: 32
     lr: 3e-3
     weight_decay: 1e-4
     rows: {Pseudo-FSSL: {lr: 1e-3}}

@@ -26,5 +26,6 @@ grid:
   lr: [3e-4, 1e-3, 3e-3, 1e-2]
 
 scales:
-  quick: {model: cnn, train_size: 20000, rounds: 10, local_epochs: 1, batch_size: 64, weight_decay: 1e-4}
+  # The clients keep 4,000 images, as in table4_3.
+  quick: {model: cnn, train_size: 8000, validation: 0.5, rounds: 20, batch_size: 32, weight_decay: 1e-4}
   smoke: {model: cnn, train_size: 600, test_size: 200, rounds: 2, local_epochs: 1, batch_size: 30}

@@ -21,14 +21,15 @@ rows:
   τ tuned: {method: pseudo_fssl}
   Shared, τ = 0.165: {method: pseudo_fssl, share_weights: true}
   Shared, τ tuned: {method: pseudo_fssl, share_weights: true}
+  All labels: {method: fedavg, labeled: 1.0, role: ceiling}
   Labels only: {method: fedavg, role: floor}
 
 seeds: [0, 1, 2]
 
 tune:
-  τ tuned: {tau: {low: 0.05, high: 0.8}}
-  Shared, τ tuned: {tau: {low: 0.05, high: 0.8}}
+  τ tuned: {tau: {low: 1e-3, high: 2, log: true}}
+  Shared, τ tuned: {tau: {low: 1e-3, high: 2, log: true}}
 
 scales:
-  quick: {model: cnn, train_size: 6000, rounds: 5, local_epochs: 1, batch_size: 64, lr: 1e-3, weight_decay: 1e-4}
+  quick: {model: cnn, train_size: 4000, rounds: 12, local_epochs: 1, batch_size: 32, lr: 1e-3, weight_decay: 1e-4}
   smoke: {model: cnn, train_size: 300, test_size: 200, rounds: 2, local_epochs: 1, batch_size: 30, lr: 1e-3, seeds: [0]}

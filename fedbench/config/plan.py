@@ -70,6 +70,15 @@ class Plan:
         return list(first.values())
 
     @cached_property
+    def awaiting_tuning(self) -> set[Place]:
+        """The entries that only tuning sets apart from another row's, and that are not tuned here."""
+        plain = {slot.cell.id for slot in self.slots if slot.row not in self.suite.tune}
+        twins = {
+            (slot.row, slot.column) for slot in self.slots if slot.row in self.suite.tune and slot.cell.id in plain
+        }
+        return twins - self.tuning.keys()
+
+    @cached_property
     def unpaired(self) -> list[str]:
         """A warning for each row whose clients hold other images than the floor's, or else the first row's."""
         inputs = {(slot.row, slot.column): partition_inputs(slot.cell.settings) for slot in self.slots}

@@ -69,6 +69,10 @@ class Suite:
     def floor(self) -> str | None:
         return next((name for name, row in self.rows.items() if row.role == "floor"), None)
 
+    @property
+    def ceiling(self) -> str | None:
+        return next((name for name, row in self.rows.items() if row.role == "ceiling"), None)
+
     def seeds_at(self, scale: str) -> list[int]:
         return self.scales[scale].seeds or self.seeds
 

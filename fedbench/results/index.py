@@ -16,8 +16,8 @@ hardware and the command that measures it again. [Results](../docs/results.md) e
 A `quick` table has a small model and a short run. It can neither confirm nor refute a paper's figure. Times are
 wall-clock, on machines that had other work too: [Performance](../docs/performance.md) has the benchmark.
 
-| Table | Scale | Columns | Seeds | Cells done |
-| :-- | :-- | --: | --: | --: |
+| Table | Scale | Rows | Columns | Seeds | Cells done |
+| :-- | :-- | --: | --: | --: | --: |
 """
 
 
@@ -35,7 +35,10 @@ def _line(path: str, table: Table) -> str:
     seeds = len({slot.cell.seed for slot in plan.slots})
     texts = [
         f"[{markdown_text(plan.suite.title)}]({path})",
-        plan.selection.scale + ", tuned" * bool(plan.selection.tuned),
+        plan.selection.scale
+        + ", tuned" * bool(plan.selection.tuned)
+        + ", partly older code" * any(each.is_outdated for each in entries),
+        f"{len(table.rows)} of {len(plan.suite.rows)}",
         f"{len(table.columns)} of {len(plan.suite.columns)}",
         f"{seeds} of {len(plan.suite.seeds_at(plan.selection.scale))}",
         f"{sum(len(entry.done) for entry in entries)} of {len(plan.slots)}",

@@ -4,14 +4,14 @@ import json
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fedbench import registry
 from fedbench.config.plan import Plan
 from fedbench.config.suite import PAPER, Layer
-from fedbench.results.table import Entry, Summary, Table
+from fedbench.results.table import MIN_HEADROOM, Summary, Table
 
 _FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init)=(['"]?).*[/\\](?=[^'"])""")
 _SCALES = {
@@ -31,6 +31,7 @@ class Grid:
     body: list[list[str]]
     bold: frozenset[tuple[int, int]] = frozenset()
     is_headline: bool = False  # whether `run` prints it
+    notes: tuple[str, ...] = ()  # They stand below it.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ def compose(table: Table) -> Page:
     given = _without_folders(plan, plan.selection.assignments)
     changes = f" Changed by --set: {', '.join(given)}." if given else ""
     changes += f" Tuned: {_budgets(plan)}." if plan.tuning else ""
-    grids = [replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _tuning(table))]
+    grids = [
+        replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _headroom(table), _tuning(table))
+    ]
     grids += [_local(table), *(_readout(table, name) for name in table.readouts)]
     grids += [replace(_reported(table), is_headline=True), _pseudo_labels(table), _collapse(table), _cost(table)]
     remarks = (*_problems(table), *plan.unpaired, _scaled_settings(table), plan.suite.notes, _provenance(table))
@@ -121,10 +124,31 @@ def _accuracy(table: Table) -> Grid:
     caption = f"Top-1 in percent on the {' or '.join(scored_on)} images after the last round: mean ± sd over n seeds."
     if probes := _probes(table):
         caption += f" Encoders are frozen, and scored by {probes}, fitted on all clients' labeled images together."
-    grid = _grid(table, "Accuracy", caption, lambda row, column: _with_seeds(table.entries[row, column], scored_on))
+    grid = _grid(table, "Accuracy", caption, lambda *at: _with_seeds(table, at, scored_on))
     bold = {(table.rows.index(row), at) for at, column in enumerate(table.columns, 1) for row in table.leaders(column)}
     caption += " Bold is the best mean among the rows that have no role and all their seeds." if bold else ""
-    return replace(grid, caption=caption, bold=frozenset(bold))
+    return replace(grid, caption=caption, bold=frozenset(bold), notes=tuple(_accuracy_notes(table)))
+
+
+def _accuracy_notes(table: Table) -> Iterator[str]:
+    plan = table.plan
+    for column in filter(table.lacks_headroom, table.columns):
+        yield f"The column {column} cannot rank methods: its ceiling is under {MIN_HEADROOM} points above its floor."
+    if plan.awaiting_tuning:
+        yield "An entry that is not tuned repeats another row. `fedbench tune`, then `run --tuned`, sets it apart."
+    yield from hidden_records(table)
+    if left_out := [row for row in plan.suite.rows if row not in table.rows]:
+        yield f"These rows of the suite are left out here: {'; '.join(left_out)}."
+
+
+def hidden_records(table: Table) -> Iterator[str]:
+    for row, values in table.old_defaults.items():
+        flags = shlex.join(word for key, own in values.items() for word in ("--set", f"{row}.{key}={_plain(own)}"))
+        yield f"{row} has records from before its defaults changed. To see them, give `fedbench leaderboard` {flags}."
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _probes(table: Table) -> str:
@@ -136,11 +160,13 @@ def _probes(table: Table) -> str:
     return " or ".join(f"{probe} ({', '.join(names)})" if len(rows) > 1 else probe for probe, names in rows.items())
 
 
-def _with_seeds(entry: Entry, scored_on: list[str]) -> str:
+def _with_seeds(table: Table, place: tuple[str, str], scored_on: list[str]) -> str:
+    entry = table.entries[place]
     statuses = Counter(entry.status(seed) for seed in entry.cells)
     done = statuses.pop("done", 0)
     details = [f"{count} {status}" for status, count in statuses.items()]
     details += ["older code"] * entry.is_outdated
+    details += ["not tuned"] * (place in table.plan.awaiting_tuning)
     details += ["validation"] * (len(scored_on) > 1 and entry.cell.settings.validation > 0)
     summary = entry.summary("accuracy")
     return f"{_spread(summary)} ({', '.join([f'n={done}', *details])})" if summary else ", ".join(details)
@@ -153,14 +179,28 @@ def _spread(summary: Summary | None) -> str:
 
 
 def _gain(table: Table) -> Grid:
-    def text(row: str, column: str) -> str:
-        if (gain := table.gain(row, column)) is None:
-            return ""
-        interval = " [{:+.2f}, {:+.2f}]".format(*gain.interval) if gain.interval else ""
-        return f"{gain.mean:+.2f}{interval} (n={len(gain.values)})"
-
     caption = f"Points above {table.plan.suite.floor}, paired by seed, with the 95% interval from two seeds on."
-    return _grid(table, "Difference to the floor", caption, text)
+    return _grid(table, "Difference to the floor", caption, lambda *at: _difference(table.gain(*at)))
+
+
+def _difference(summary: Summary | None) -> str:
+    if summary is None:
+        return ""
+    interval = " [{:+.2f}, {:+.2f}]".format(*summary.interval) if summary.interval else ""
+    return f"{summary.mean:+.2f}{interval} (n={len(summary.values)})"
+
+
+def _headroom(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        share = table.share_of_headroom(row, column)
+        return "" if share is None or row == suite.ceiling else f"{round(share)}%"
+
+    suite = table.plan.suite
+    caption = f"The headroom is {suite.ceiling} minus {suite.floor}, paired by seed. Each row has its share of it: "
+    caption += f"0% is the floor, and 100% the ceiling. A column with less than {MIN_HEADROOM} points has no shares."
+    grid = _grid(table, "Headroom", caption, text)
+    points = [_difference(table.headroom(column)) for column in table.columns]
+    return replace(grid, body=[["Headroom in points", *points], *grid.body] if any(points) else [])
 
 
 def _budgets(plan: Plan) -> str:
@@ -219,12 +259,15 @@ def _collapse(table: Table) -> Grid:
 
 
 def _pseudo_labels(table: Table) -> Grid:
+    def scores(share: float, precision: float | None) -> str:
+        return f"{share:.1f}% labeled" + ("" if precision is None else f", {precision:.1f}% right")
+
     def text(row: str, column: str) -> str:
         entry = table.entries[row, column]
-        share, precision = entry.summary("pseudo_labeled"), entry.summary("pseudo_label_precision")
-        return (f"{share.mean:.1f}% labeled" if share else "") + (f", {precision.mean:.1f}% right" if precision else "")
+        whole_run, last_round = entry.pseudo_labels(slice(None)), entry.pseudo_labels(slice(-1, None))
+        return " / ".join(scores(*each) for each in (whole_run, last_round) if each)
 
-    return _grid(table, "Pseudo-labels", "In the last round, out of the clients' unlabeled images.", text)
+    return _grid(table, "Pseudo-labels", "Over the whole run / in the last round, out of the unlabeled images.", text)
 
 
 def _cost(table: Table) -> Grid:

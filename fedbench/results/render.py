@@ -56,7 +56,12 @@ def markdown(page: Page, figures: Mapping[str, str]) -> str:
     """`figures` maps a title to a file beside the page."""
     blocks = [f"# {markdown_text(page.title)}", markdown_text(page.scale)]
     for grid in page.grids:
-        blocks += [f"## {grid.title}", markdown_text(grid.caption), markdown_table(grid)]
+        blocks += [
+            f"## {grid.title}",
+            markdown_text(grid.caption),
+            markdown_table(grid),
+            *map(markdown_text, grid.notes),
+        ]
     for title, file in figures.items():
         blocks += [f"## {markdown_text(title)}", f"![]({quote(file)})"]
     blocks += ["## Notes", *(markdown_text(remark) for remark in page.remarks)]
@@ -74,7 +79,7 @@ def latex(page: Page) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{escape(f'{page.title}. {grid.caption} {page.scale}')}}}",
+        rf"\caption{{{escape(' '.join([f'{page.title}.', grid.caption, *grid.notes, page.scale]))}}}",
         rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
         r"\toprule",
         " & ".join(escape(text) for text in grid.header) + r" \\",
@@ -115,3 +120,5 @@ def show(grid: Grid, console: Console, justify: Literal["left", "right"] = "righ
     console.print(Text.assemble("\n", (one_line(grid.title), "bold"), f". {one_line(grid.caption)}"), soft_wrap=True)
     if grid.body:
         console.print(table)
+    for note in grid.notes:
+        say(note, console)

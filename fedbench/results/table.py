@@ -8,7 +8,10 @@ from typing import Any
 
 from fedbench.cell import Cell
 from fedbench.config.plan import Plan
+from fedbench.results.older import OlderRecords
 from fedbench.results.store import FINISHED, Record, Store
+
+MIN_HEADROOM = 3  # Points. A column with less cannot rank methods.
 
 _LINE_FIGURES = (
     "accuracy",
@@ -79,6 +82,15 @@ class Entry:
         values = list(self.values(name).values())
         return Summary(values) if values else None
 
+    def pseudo_labels(self, part: slice) -> tuple[float, float | None] | None:
+        """Over some rounds of each seed: the percent of images with a pseudo-label, and the percent right."""
+        rounds = [each for record in self.done.values() for each in record.rounds[part] if "pseudo_labeled" in each]
+        if not rounds:
+            return None
+        shares = [metrics["pseudo_labeled"] for metrics in rounds]
+        precisions = [metrics.get("pseudo_label_precision", 0) for metrics in rounds]
+        return fmean(shares), fmean(precisions, shares) if any(shares) else None
+
 
 class Table:
     def __init__(self, plan: Plan, store: Store, accept_older_code: bool = False) -> None:
@@ -88,9 +100,16 @@ class Table:
             cells[slot.row, slot.column][slot.cell.seed] = slot.cell
         # Files of one name in two folders share a key, and neither's records are the other's older ones.
         versions = Counter(key for key, _ in {(slot.cell.key, slot.cell.code) for slot in plan.slots})
+        older = OlderRecords(store) if accept_older_code else None
         self.entries = {
-            place: Entry(own, _records(own, store, accept_older_code and versions[next(iter(own.values())).key] == 1))
+            place: Entry(own, _records(own, store, older if versions[next(iter(own.values())).key] == 1 else None))
             for place, own in cells.items()
+        }
+        # By row: the values under which it shows the records that it had before some defaults changed.
+        self.old_defaults = {
+            row: values
+            for (row, _), entry in self.entries.items()
+            if older and not entry.records and (values := older.old_defaults(entry.cell))
         }
         self.rows = list(dict.fromkeys(row for row, _ in self.entries))
         self.columns = list(dict.fromkeys(column for _, column in self.entries))
@@ -106,20 +125,45 @@ class Table:
 
     def gain(self, row: str, column: str) -> Summary | None:
         """Accuracy minus the floor's, seed by seed."""
-        floor = self.plan.suite.floor
-        if floor is None or floor == row or floor not in self.rows:
+        gains = self._gains(row, column)
+        return Summary(list(gains.values())) if gains else None
+
+    def headroom(self, column: str) -> Summary | None:
+        """The ceiling's accuracy minus the floor's, seed by seed."""
+        ceiling = self.plan.suite.ceiling
+        return self.gain(ceiling, column) if ceiling else None
+
+    def lacks_headroom(self, column: str) -> bool:
+        headroom = self.headroom(column)
+        return headroom is not None and headroom.mean < MIN_HEADROOM
+
+    def share_of_headroom(self, row: str, column: str) -> float | None:
+        """In percent, over the seeds that the row, the floor and the ceiling all have."""
+        ceiling = self.plan.suite.ceiling
+        if ceiling is None or self.lacks_headroom(column):
             return None
+        own, whole = self._gains(row, column), self._gains(ceiling, column)
+        seeds = [seed for seed in own if seed in whole]
+        if not seeds or (headroom := fmean(whole[seed] for seed in seeds)) < MIN_HEADROOM:
+            return None
+        return 100 * fmean(own[seed] for seed in seeds) / headroom
+
+    def _gains(self, row: str, column: str) -> dict[int, float]:
+        floor = self.plan.suite.floor
+        if floor is None or floor == row or not {floor, row} <= set(self.rows):
+            return {}
         own, base = (self.entries[name, column].values("accuracy") for name in (row, floor))
-        differences = [own[seed] - base[seed] for seed in own if seed in base]
-        return Summary(differences) if differences else None
+        return {seed: own[seed] - base[seed] for seed in own if seed in base}
 
     def leaders(self, column: str) -> list[str]:
         """The ranked rows with the best mean. A row that lacks a seed cannot lead, and one row is no ranking."""
+        if self.lacks_headroom(column):
+            return []
         entries = {row: self.entries[row, column] for row in self.rows if self.plan.suite.rows[row].role is None}
         means = {
             row: fmean(entry.values("accuracy").values())
             for row, entry in entries.items()
-            if len(entry.done) == len(entry.cells)
+            if len(entry.done) == len(entry.cells) and (row, column) not in self.plan.awaiting_tuning
         }
         return [row for row, mean in means.items() if mean == max(means.values()) and len(means) > 1]
 
@@ -151,6 +195,7 @@ class Table:
         lines = []
         for (row, column), entry in self.entries.items():
             accuracy, local, gain = entry.summary("accuracy"), entry.summary("local_accuracy"), self.gain(row, column)
+            headroom = self.headroom(column)
             low, high = (gain and gain.interval) or (None, None)
             lines.append(
                 {
@@ -168,20 +213,18 @@ class Table:
                     "gain_high": high,
                 }
                 | {"reported": self.plan.suite.reported.get(row, {}).get(column)}
+                | {"headroom": headroom and headroom.mean, "headroom_share": self.share_of_headroom(row, column)}
             )
         return lines
 
 
-def _records(cells: dict[int, Cell], store: Store, accept_older_code: bool) -> dict[int, Record]:
+def _records(cells: dict[int, Cell], store: Store, older: OlderRecords | None) -> dict[int, Record]:
     """Today's code's records. If it has finished nothing, and older code may stand in, the latest that has."""
     current = {seed: record for seed, cell in cells.items() if (record := store.folder(cell.id).record())}
-    if not accept_older_code or any(record.status in FINISHED for record in current.values()):
+    if older is None or any(record.status in FINISHED for record in current.values()):
         return current
     by_code: dict[str, dict[int, Record]] = defaultdict(dict)
     for seed, cell in cells.items():
-        for record in store.records(cell.key):
-            # A key leaves defaults out, and older code may have had other defaults.
-            same_inputs = all(cell.inputs.get(name, value) == value for name, value in record.cell["inputs"].items())
-            if record.status in FINISHED and same_inputs:
-                by_code[record.cell["code"]][seed] = record
+        for record in older.of(cell):
+            by_code[record.cell["code"]][seed] = record
     return max(by_code.values(), key=lambda found: max(r.result["ended"] for r in found.values()), default=current)

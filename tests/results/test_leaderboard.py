@@ -24,14 +24,14 @@ COSTS = {"bytes_up": 2_000_000, "bytes_down": 0, "seconds": 3.0, "train_seconds"
 STORE = Store(Path("runs"))
 
 
-def store(plan, row, outcomes, code=None):
+def store(plan, row, outcomes, code=None, rounds=()):
     """Stores an accuracy, a status or nothing for each seed of a row."""
     for slot, outcome in zip([slot for slot in plan.slots if slot.row == row], outcomes, strict=True):
         if outcome is not None:
             cell = slot.cell.describe() | ({"id": f"{slot.cell.key}-{code}", "code": code} if code else {})
             folder = STORE.folder(cell["id"])
             folder.start(cell)
-            folder.write_metrics([], [])
+            folder.write_metrics([], list(rounds))
             done = {"status": "done", "accuracy": outcome} | COSTS
             folder.finish({"status": outcome, "error": "it broke"} if isinstance(outcome, str) else done)
 
@@ -54,6 +54,30 @@ def test_an_entry_has_mean_deviation_seeds_and_the_paired_interval(plan):
     assert "| A | +2.00 [-0.48, +4.48] (n=3) |" in text  # 2 ± 4.303 / √3
     assert "They were not measured here.\n\n| Method | Result |\n| :-- | --: |\n| A | 65.43 |" in text
     assert "| A | 2.0 MB / 0 B / 3 s |" in text
+
+
+@pytest.mark.parametrize("ceiling", [[69, 81, None], [62, 73.9, None]])
+def test_a_page_states_the_headroom_and_ranks_nothing_without_it(ceiling):
+    plan = plan_of(Path("s.yaml"), SUITE.replace("rows:", "rows:\n  Top: {method: fedavg, lr: 1, role: ceiling}"))
+    for row, outcomes in {"Top": ceiling, "A": [62, 73, 99], "B": [59, 69, 79], "Floor": [60, 70, 80]}.items():
+        store(plan, row, outcomes)
+    text, latex = page(plan), Path("view/leaderboard.tex").read_text(encoding="utf-8")
+    if ceiling[0] == 69:
+        assert "| Headroom in points | +10.00 [-2.71, +22.71] (n=2) |\n| A | 25% |\n| B | -10% |\n" in text
+        assert "| A | **" in text and "cannot rank" not in text
+    else:
+        assert "| Headroom in points | +2.95 " in text and "% |" not in text
+        assert "The column Result cannot rank methods" in text and "cannot rank" in latex
+        assert "**" not in text and "textbf" not in latex
+
+
+def test_pseudo_labels_are_shown_over_the_whole_run_and_in_the_last_round(plan):
+    scores = [
+        {"pseudo_labeled": 0},
+        *({"pseudo_labeled": a, "pseudo_label_precision": b} for a, b in ((80, 40), (10, 85))),
+    ]
+    store(plan, "A", [50, None, None], rounds=scores)
+    assert "| A | 30.0% labeled, 45.0% right / 10.0% labeled, 85.0% right |" in page(plan)
 
 
 def test_no_seed_is_dropped_and_a_lucky_survivor_cannot_lead(plan):

@@ -50,7 +50,7 @@ def test_records_of_two_machines_are_published_and_reused_only_when_asked(fedben
     fedbench("run", *one_column, "--set", "seeds=[0]", "--set", "lr=0.5", "--out", "here")  # a private experiment
     assert "records: 2. Already there: 0." in fedbench("publish", "here").out
     first = pages(Path("leaderboards"))
-    assert "(s/paper/leaderboard.md) | paper | 1 of 2 | 1 of 2 | 2 of 2 |" in first["README.md"]
+    assert "(s/paper/leaderboard.md) | paper | 2 of 2 | 1 of 2 | 1 of 2 | 2 of 2 |" in first["README.md"]
     assert "fedbench run s --set 'seeds=[0]' --columns X" in first["s/paper/leaderboard.md"]
     assert "4 to run" in fedbench("run", *one_column, "--dry-run").out
 
@@ -60,8 +60,8 @@ def test_records_of_two_machines_are_published_and_reused_only_when_asked(fedben
     fedbench("run", *one_column, "--tuned")
     assert fedbench("publish", "runs", "here").status == 0
     second = pages(Path("leaderboards"))
-    assert "| paper | 1 of 2 | 2 of 2 | 4 of 4 |" in second["README.md"]
-    assert "| paper, tuned | 1 of 2 | 2 of 2 | 4 of 4 |" in second["README.md"]
+    assert "| paper | 2 of 2 | 1 of 2 | 2 of 2 | 4 of 4 |" in second["README.md"]
+    assert "| paper, tuned | 2 of 2 | 1 of 2 | 2 of 2 | 4 of 4 |" in second["README.md"]
     both = "fedbench tune s --columns X --trials 2 && fedbench run s --columns X --tuned"
     assert both in second["s/paper-tuned/leaderboard.md"]
     assert "![](tuning-1.png)" in second["s/paper-tuned/leaderboard.md"]
@@ -85,6 +85,16 @@ def test_a_row_that_only_tuning_sets_apart_is_not_published_untuned(fedbench, bu
     assert [path.name for path in Path("leaderboards/s").iterdir()] == ["paper-tuned"]
 
 
+def test_a_page_leaves_out_and_names_the_rows_that_are_not_run_or_not_tuned(fedbench, built_in):
+    Path("s.yaml").write_text(SUITE.replace("rows: {", "rows: {Default: {method: fedprox}, Alone: {method: local}, "))
+    ran = fedbench("run", "s", "--columns", "X", "--set", "seeds=[0]", "--rows", "Default", "--rows", "A", "--jobs", 1)
+    assert "(n=1, not tuned)" in ran.out
+    fedbench("publish", "runs")
+    page = pages(Path("leaderboards"))["s/paper/leaderboard.md"]
+    assert "| Default |" in page and "| A |" not in page
+    assert "left out here: Alone; A; Floor." in page
+
+
 def test_a_sweep_of_the_tuned_key_is_published_once(fedbench, built_in):
     Path("s.yaml").write_text(SUITE.replace("alpha: 1}", "mu: 0.1}").replace("alpha: 2}", "mu: 0.2}"))
     fedbench("tune", "s", "--trials", 2, "--jobs", 1)
@@ -106,7 +116,7 @@ def test_a_page_states_what_its_scale_changes(fedbench, built_in):
 
 def test_publishing_takes_records_of_older_code_and_spares_another_readme(fedbench, built_in, monkeypatch):
     fedbench("run", "s", "--columns", "X", "--set", "seeds=[0]", "--jobs", 1)
-    monkeypatch.setattr("fedbench.cell.code_digest", lambda *_: "0" * 8)
+    monkeypatch.setattr("fedbench.versions.code", lambda *_: "0" * 8)
     assert "records: 2." in fedbench("publish", "runs").out
     assert "older code" in Path("leaderboards/s/paper/leaderboard.md").read_text(encoding="utf-8")
     Path("README.md").write_text("mine")

@@ -9,28 +9,30 @@ from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, j
 
 from fedbench.config.suite import load
 from fedbench.results.store import Record
-from fedbench.results.table import Entry, Summary
+from fedbench.results.table import Entry, Summary, Table
 
 ROOT = Path(__file__).parents[2]
 A_MINUS_B = Comparison(Source("s", "A"), Source("s", "B"))
 
 
-def table(column="Result", **rows):
+def table(column="Result", ceiling=None, **rows):
     """Each row lists an accuracy for each seed, or None for a diverged one. A curve rises from half of it."""
 
     def record(accuracy):
         if accuracy is None:
-            return Record({}, [], [], {"status": "diverged"})
+            return Record({"code": ""}, [], [], {"status": "diverged"})
         rounds = [{"curve_accuracy": accuracy / 2}, {}, {"curve_accuracy": accuracy}]
-        return Record({}, [], rounds, {"status": "done", "accuracy": accuracy})
+        return Record({"code": ""}, [], rounds, {"status": "done", "accuracy": accuracy})
 
-    entries = {(row, column): Entry({}, dict(enumerate(map(record, seeds)))) for row, seeds in rows.items()}
-    return SimpleNamespace(columns=[column], entries=entries)
+    made, cells = object.__new__(Table), {0: SimpleNamespace(code="")}
+    made.entries = {(row, column): Entry(cells, dict(enumerate(map(record, seeds)))) for row, seeds in rows.items()}
+    made.rows, made.plan = list(rows), SimpleNamespace(suite=SimpleNamespace(floor="B", ceiling=ceiling))
+    return made
 
 
 def test_the_docs_tables_are_what_the_published_records_give():
     for path, text in refresh_docs.refreshed().items():
-        assert "| --- |" in text.partition("<!-- generated: verdicts -->")[2].partition("<!-- end -->")[0]
+        assert "| --- |" in text.partition("<!-- generated: IS-FedVAE verdicts -->")[2].partition("<!-- end -->")[0]
         assert text == path.read_text(encoding="utf-8"), "Run `python scripts/refresh_docs.py`."
 
 
@@ -70,6 +72,12 @@ def test_the_largest_scale_that_has_both_entries_is_taken():
     assert measure({"s/quick": quick, "s/paper": table(A=[5], B=[])}, A_MINUS_B).scale == "quick"
     assert measure({"s/quick": quick, "s/paper": table("Other", A=[5], B=[9])}, A_MINUS_B).scale == "quick"
     assert measure({"s/quick-tuned": quick}, A_MINUS_B).text() == "not run"
+
+
+@pytest.mark.parametrize(("top", "verdict"), [([14, 14, 14], HOLDS), ([12, 13, 13], UNDECIDED), ([], UNDECIDED)])
+def test_no_verdict_rests_on_a_column_without_headroom(top, verdict):
+    measured = measure({"s/quick": table(ceiling="Top", Top=top, A=[15, 15.1, 15.2], B=[10, 10, 10])}, A_MINUS_B)
+    assert (measured.lies_within(0), "no headroom" in measured.text()) == (verdict, verdict == UNDECIDED)
 
 
 def test_a_diverged_seed_is_shown_and_withholds_the_verdict():
