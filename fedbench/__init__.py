@@ -18,7 +18,13 @@ _HOMES = {"run": "api", "tune": "api", "leaderboard": "api", "load_model": "rest
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return [*import_module("fedbench._public").__all__, *_HOMES]
     # `from fedbench import errors` asks here first; failing lets Python go on to the submodule.
     if name.startswith("_") or find_spec(f"{__name__}.{name}"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"fedbench.{_HOMES.get(name, '_public')}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__getattr__("__all__"))

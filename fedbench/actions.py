@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from fedbench import registry
 from fedbench.config import tuned as tuned_values
-from fedbench.config.plan import Planner, Selection
+from fedbench.config.plan import Plan, Planner, Selection
 from fedbench.config.suite import Suite
+from fedbench.data import summary
 from fedbench.errors import InputError
 from fedbench.execution import coordinator
 from fedbench.execution.session import Resources
@@ -38,17 +40,18 @@ def run(
     store = resources.store
     folder = store.views(suite.name, selection.scale)
     plan = Planner(suite, replace(selection, tuned=folder if tuned else None)).plan()
-    for notice in plan.notices + plan.unpaired:
+    _check_tuned(plan)
+    for notice in _own_data(plan) + plan.notices + plan.unpaired:
         render.say(notice, console)
     unrecorded = coordinator.run(plan, resources, console, dry_run)
     table = Table(plan, store)
     if dry_run:
         return Outcome(table, unrecorded)
 
-    summary = page.compose(table)
-    for line in ("", summary.title, summary.scale):
+    shown = page.compose(table)
+    for line in ("", shown.title, shown.scale):
         render.say(line, console)
-    for grid in summary.grids:
+    for grid in shown.grids:
         if grid.is_headline:
             render.show(grid, console)
     console.print()
@@ -57,6 +60,18 @@ def run(
         render.say(f"Cells that failed: {len(failed)}. The same command retries them. See {where}", console)
     render.say(f"The full leaderboard is in {views.write(table, folder)}", console)
     return Outcome(table, unrecorded)
+
+
+def _check_tuned(plan: Plan) -> None:
+    """An untuned row in a tuned table would lose for no fault of its method."""
+    if plan.untuned:
+        row, column = plan.untuned[0]
+        remedy = "Run `fedbench tune` on it, or select the others with --rows and --columns."
+        raise InputError(f"--tuned: the row '{row}' is not tuned in the column '{column}'. {remedy}")
+
+
+def _own_data(plan: Plan) -> list[str]:
+    return [summary.contents(name, data) for name, data in plan.datasets if name not in registry.named_sources()]
 
 
 def tune(
@@ -115,10 +130,12 @@ def leaderboard(
                 "Run it first, or repeat here the --out and --set of the run."
             )
         tables += found
+    if (to / RECORDS / "cells").is_dir():
+        render.say(f"{to} holds the published pages, so yours go to {store.root}.", console)
+        store.ensure_writable()
+        to = store.root
     for table in tables:
         written = views.write(table, to / table.plan.suite.name / (table.plan.selection.scale + "-tuned" * tuned))
         for line in (*page.hidden_records(table), f"Wrote {written}"):
             render.say(line, console)
-    if (to / RECORDS).is_dir():
-        render.say(f"{to} also holds the published pages. `fedbench leaderboard --published` restores them.", console)
     return tables

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fedbench import plugins, registry, versions
+from fedbench.data.scenario import shares_are_whole
 from fedbench.data.source import Description
 from fedbench.digests import digest
 from fedbench.engine.probe import PIXELS, Probe
@@ -24,7 +25,6 @@ class Cell:
     probe_options: dict[str, Any] = field(default_factory=dict)  # if the method is unsupervised
     # For `encoder` and `init`, where they give saved weights: the file's fingerprint, or the name on Hugging Face.
     weights: dict[str, str] = field(default_factory=dict)
-    origin: dict[str, str] | None = None  # its `references` before it was sent to another machine
 
     @property
     def is_probe_row(self) -> bool:
@@ -97,7 +97,7 @@ class Cell:
     @cached_property
     def code(self) -> str:
         """Names the version of the code that runs the experiment."""
-        return versions.code(self._methods, self.settings.model)
+        return versions.code(self._methods, self.settings.model, shares_are_whole(self.settings, self.data))
 
     @property
     def id(self) -> str:
@@ -125,7 +125,7 @@ class Cell:
             path = Path(self.value(key))
             values[key] = str(folder / digest(str(path), 8) / path.name)
             files[Path(values[key])] = path
-        moved = replace(self, method=values.pop("method", self.method), origin=self.references).with_values(values)
+        moved = replace(self, method=values.pop("method", self.method)).with_values(values)
         vars(moved).update(inputs=self.inputs, key=self.key, code=self.code)  # The new files are not here to be read.
         return moved, files
 

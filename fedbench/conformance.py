@@ -20,7 +20,8 @@ from fedbench.data.scenario import Scenario, Shard
 from fedbench.engine.evaluate import weights_hash
 from fedbench.engine.runner import CellRun, Pause, load_scenario
 from fedbench.engine.runtime import GpuMode, Runtime
-from fedbench.errors import Diverged, InputError
+from fedbench.engine.second_device import DEVICE, PretendDevice
+from fedbench.errors import Diverged, InputError, explained
 from fedbench.options import Choice, Declaration, declarations
 from fedbench.results.store import CellFolder
 
@@ -59,11 +60,22 @@ class Subject:
     def scenario(self, cell: Cell) -> Scenario:
         return load_scenario(cell, lambda data: catalog.load(cell.settings.dataset, Path()))
 
-    def train(self, cell: Cell, scenario: Scenario | None = None, mode: GpuMode = GpuMode.eager) -> CellRun:
-        run = CellRun(cell, scenario or self.scenario(cell), Runtime(mode=mode))
+    def train(self, cell: Cell, scenario: Scenario | None = None, **runtime: Any) -> CellRun:
+        run = CellRun(cell, scenario or self.scenario(cell), Runtime(**runtime))
         while not run.is_complete:
             run.advance()
         return run
+
+    def restarted(self, cell: Cell, runtime: Runtime) -> CellRun:
+        """Runs it to its result, from a checkpoint after every stage."""
+        with TemporaryDirectory() as scratch:
+            while True:
+                plugins.unload()  # as in a new process
+                run = CellRun(cell, self.scenario(cell), runtime)
+                if result := run.complete(CellFolder(Path(scratch)), Pause(after_seconds=0)):
+                    if result["status"] == "diverged":
+                        raise Diverged(result["error"])
+                    return run
 
     def weights(self, cell: Cell, scenario: Scenario | None = None) -> str:
         return _fingerprint(self.train(cell, scenario))
@@ -95,22 +107,49 @@ def learns(subject: Subject) -> None:
 def is_deterministic(subject: Subject) -> None:
     """It is deterministic"""
     if subject.weights(subject.cell()) != subject.baseline:
-        raise Failure("two runs gave other weights. Draw from torch, `self.normal` or `self.permutation` only.")
+        raise Failure("two runs gave other weights. Draw from `self.normal` and its kin, or from a global generator.")
 
 
 def resumes(subject: Subject) -> None:
     """It resumes after every stage"""
     cell = subject.cell(participation=0.7, rounds=4)
-    with TemporaryDirectory() as scratch:
-        while True:
-            plugins.unload()  # as in a new process
-            run = CellRun(cell, subject.scenario(cell), Runtime())
-            if run.complete(CellFolder(Path(scratch)), Pause(after_seconds=0)):
-                break
-    if _fingerprint(run) != subject.weights(cell):
+    if _fingerprint(subject.restarted(cell, Runtime())) != subject.weights(cell):
         raise Failure(
             "a resumed run gave other weights. Keep all state in attributes of `self`, or in a model's buffers."
         )
+
+
+def keeps_to_its_device(subject: Subject) -> None:
+    """It trains, resumes and is scored on a pretend GPU"""
+    cell = subject.cell()
+    with PretendDevice():
+        subject.train(cell, device=DEVICE)  # A resume puts all that it restores on the device, which hides mistakes.
+        subject.restarted(cell, Runtime(DEVICE))
+
+
+def counts_its_traffic(subject: Subject) -> None:
+    """What its clients learn from each other is counted as traffic"""
+    cell = subject.cell()
+    whole = subject.scenario(cell)
+    run, (first, *rest) = subject.train(cell, whole), whole.shards
+    sent = run.federation.channel.bytes
+    if cell.is_probe_row or (sent["up"] and sent["down"]):
+        return
+    negatives = [Shard.of(Split(255 - each.data.images, each.labels), each.labeled) for each in rest]
+    other = subject.train(cell, replace(whole, shards=[first, *negatives]))
+    models, losses = ({measure(each) for each in (run, other)} for measure in (_first_model, _first_loss))
+    if len(models) > 1 and not sent["up"]:
+        raise Failure("a client's model depends on the others' images, yet nothing passed through `self.channel.up`")
+    if len(losses) > 1 and not sent["down"]:
+        raise Failure("a client's loss depends on the others' images, yet nothing passed through `self.channel.down`")
+
+
+def _first_model(run: CellRun) -> str:
+    return weights_hash(run.predictors()[:1])
+
+
+def _first_loss(run: CellRun) -> str:
+    return repr(run.federation.journal.losses().get(0))
 
 
 def ignores_what_it_cannot_see(subject: Subject) -> None:
@@ -193,6 +232,8 @@ CHECKS: tuple[Callable[[Subject], str | None], ...] = (
     ignores_what_it_cannot_see,
     survives_tiny_clients,
     uses_every_option,
+    counts_its_traffic,
+    keeps_to_its_device,
     can_be_replayed,
 )
 
@@ -206,9 +247,9 @@ def report(reference: str, place: str) -> Iterator[tuple[str, str]]:
             caution = check(subject)
         except (Failure, Diverged, InputError) as error:
             yield "FAILED", f"{title}: {error}"
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             last = [frame for frame in frames if reference.startswith(frame.filename)] or frames
-            yield "FAILED", f"{title}: {type(error).__name__} at {last[-1].filename}:{last[-1].lineno}: {error}"
+            yield "FAILED", f"{title}: at {last[-1].filename}:{last[-1].lineno}, {explained(error)}"
         else:
             yield ("note", f"{title}: {caution}") if caution else ("ok", title)

@@ -1,5 +1,6 @@
 """The errors that FedBench reports as a message instead of a traceback."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -10,6 +11,17 @@ class InputError(Exception):
 
 class Diverged(Exception):
     """Training blew up. The cell is recorded as diverged and is not retried."""
+
+
+def explained(error: BaseException) -> str:
+    """An error from a user's code, with the remedy where FedBench is the cause."""
+    if isinstance(error, SystemExit):
+        return f"the code called sys.exit({error.code!r})"
+    functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
+    if "parameters_to_vector" in functions:
+        return "parameters_to_vector cannot flatten the built-in models. Use fedbench.to_vector and from_vector."
+    is_the_gpus = any(sign in str(error) for sign in ("CUDA error", "CUDA out of memory", "cuDNN error"))
+    return f"{type(error).__name__}: {error}" + " To train without the GPU, give --device cpu." * is_the_gpus
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -6,15 +6,16 @@ import inspect
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import ParamSpec, TypeVar, cast
 
 from fedbench import digests
-from fedbench.errors import InputError, unknown
+from fedbench.errors import InputError, explained, unknown
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -97,10 +98,27 @@ def running() -> str | None:
     return next((each.f_code.co_filename for each in frames if _PREFIX in each.f_globals.get("__name__", "")), None)
 
 
+class _AsRead(SourceFileLoader):
+    """Runs the text that a cell's id was made from, whatever has happened to the file since."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(_read(Path(self.path)), self.path, "exec", dont_inherit=True)
+
+
+class _NeighbourFinder:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in _neighbour_names else None
+        if spec is None or not isinstance(spec.loader, SourceFileLoader):
+            return None
+        spec.loader = _AsRead(name, spec.loader.path)
+        return spec
+
+
 @cached_until_unload
 def _load(path: Path) -> ModuleType:
     module = ModuleType(f"{_PREFIX}{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
-    module.__file__, folder, writes_no_bytecode = str(path), str(path.parent), sys.dont_write_bytecode
+    module.__file__, folder = str(path), str(path.parent)
     beside = set(neighbours(path))
     for name, loaded in list(sys.modules.items()):  # An older version, or another folder's file of the same name.
         file = vars(loaded).get("__file__") if isinstance(loaded, ModuleType) else None
@@ -108,15 +126,15 @@ def _load(path: Path) -> ModuleType:
             del sys.modules[name]
     _neighbour_names.update(_module_names(path))
     sys.modules[module.__name__] = module  # Dataclasses look it up.
+    if _NeighbourFinder not in sys.meta_path:
+        sys.meta_path.insert(0, _NeighbourFinder)
     sys.path.insert(0, folder)
-    sys.dont_write_bytecode = True  # Cached bytecode can miss an edit within one second.
     try:
         exec(compile(_read(path), path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        raise InputError(f"{path}:{lines[-1] if lines else 1}: {type(error).__name__}: {error}") from error
+        raise InputError(f"{path}:{lines[-1] if lines else 1}: {explained(error)}") from error
     finally:
-        sys.dont_write_bytecode = writes_no_bytecode
         sys.path.remove(folder)
     if beside and folder not in sys.path:
         sys.path.append(folder)  # for imports within functions

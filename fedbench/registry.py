@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fedbench import plugins
+from fedbench.data.arrays import Shape
 from fedbench.data.source import FileSource, NamedSource
 from fedbench.engine.method import Method
 from fedbench.engine.probe import Probe
 from fedbench.errors import InputError, unknown
 from fedbench.files import expand_home
 from fedbench.models import BACKBONES, Backbone
+from fedbench.models.base import build
 
 T = TypeVar("T")
 
@@ -75,6 +77,10 @@ def method(reference: str) -> type[Method]:
 
 def model(reference: str) -> type[Backbone]:
     return _load("model", reference)  # type: ignore[no-any-return]
+
+
+def backbone(reference: str, shape: Shape) -> Backbone:
+    return build(model(reference), shape)
 
 
 def probes() -> dict[str, type[Probe]]:

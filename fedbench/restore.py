@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from fedbench import plugins, registry, versions
@@ -19,9 +18,11 @@ from fedbench.engine.runtime import Runtime
 from fedbench.engine.state import MethodState
 from fedbench.errors import InputError
 from fedbench.files import DEFAULT_OUT, expand_home
+from fedbench.models import saved
 from fedbench.results.older import migrated
 from fedbench.results.store import CellFolder, Store
 from fedbench.settings import Settings
+from fedbench.streams import seeded_globals
 
 
 def load_model(
@@ -30,7 +31,7 @@ def load_model(
     """The model that scored `client`, in eval mode on the CPU. It takes images (N, C, H, W) in [0, 1].
 
     It gives class scores, or features if a probe scored the cell. `cell` is an id within `out`, or a cell's folder.
-    A method or model in a file of your own is imported from where it ran, or else from the folder `code`.
+    A method or model in a file of your own is imported from the folder `code`, or else from where `out` ran it.
     """
     folder = CellFolder(expand_home(cell)) if expand_home(cell).is_dir() else Store(expand_home(out)).folder(str(cell))
     record = folder.record()
@@ -38,27 +39,44 @@ def load_model(
         raise InputError(f"{folder.path} holds no finished cell with weights")
     if not folder.weights.exists():
         raise InputError(f"{folder.path} has no weights, as in a published record. Delete it, and run its cell again.")
-    stored = torch.load(folder.weights, map_location="cpu", weights_only=True)
+    stored = saved.load(folder.weights)
+    if not isinstance(stored, dict) or not {"models", "model_of_client"} <= stored.keys():
+        raise InputError(f"{folder.weights} does not hold a cell's weights")
     owners = stored["model_of_client"]
     if not 0 <= client < len(owners):
         raise InputError(f"the cell has clients 0 to {len(owners) - 1}, and no client {client}")
 
     plugins.forget()
-    inputs = migrated(record.cell["inputs"]) | stored.get("code", {})
-    for kind in ("method", "model"):
-        if parts := plugins.split(inputs.get(kind, "")):
-            inputs[kind] = registry.resolve(kind, f"{parts[0].name}:{parts[1]}", Path(code or parts[0].parent))
-    if any(plugins.split(inputs.get(kind, "")) for kind in ("method", "model")):
-        methods = tuple(inputs[kind] for kind in ("method", "probe") if kind in record.cell["inputs"])
-        if versions.code(methods, inputs["model"]) != record.cell["code"]:
-            warnings.warn("The code's version has changed since this cell ran, so the model may differ.", stacklevel=2)
-    with torch.random.fork_rng(devices=[]):
+    inputs = migrated(record.cell["inputs"])
+    with seeded_globals(0):
+        if own := [kind for kind in ("method", "model") if plugins.split(inputs.get(kind, ""))]:
+            inputs |= {kind: _own_code(kind, inputs[kind], folder, code) for kind in own}
+            _warn_if_changed(inputs, record.cell["code"])
         model = _untrained_predictor(inputs, _description(record.cell), client)
     try:
         model.load_state_dict(stored["models"][owners[client]])
     except RuntimeError as error:
         raise InputError(f"{folder.weights} does not fit the model that today's code builds: {error}") from error
     return model.eval()
+
+
+def _own_code(kind: str, name: str, folder: CellFolder, code: str | Path | None) -> str:
+    """A record may come from anyone, so it never chooses the folder from which a file is imported."""
+    name = plugins.public_name(name)
+    if code is not None:
+        given = expand_home(code)
+        return registry.resolve(kind, name, given.parent if given.is_file() else given)
+    if (noted := folder.noted_code().get(kind)) is None:
+        remedy = "If you trust that file, name the folder that holds it with `code=`."
+        raise InputError(f"this cell needs {name}, and its output folder has no note of having run it. {remedy}")
+    return registry.resolve(kind, noted, Path())
+
+
+def _warn_if_changed(inputs: dict[str, Any], code: str) -> None:
+    probe = [inputs["probe"]] if inputs.get("probe") in registry.probes() else []
+    methods, model = (inputs["method"], *probe), inputs.get("model", Settings.model)
+    if code not in (versions.code(methods, model, shares_are_whole) for shares_are_whole in (True, False)):
+        warnings.warn("The code's version has changed since this cell ran, so the model may differ.", stacklevel=3)
 
 
 def _description(cell: dict[str, Any]) -> Description:

@@ -1,8 +1,12 @@
 """Random streams. Each derives from (seed, purpose, client, round), so none depends on what ran before it."""
 
+import random
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
+import torch
 
 SERVER = -1
 
@@ -14,3 +18,25 @@ def stream(seed: int, purpose: str, client: int = SERVER, round_number: int = 0)
 
 def torch_seed(seed: int, purpose: str, client: int = SERVER, round_number: int = 0) -> int:
     return int(stream(seed, purpose, client, round_number).integers(2**63))
+
+
+def seed_globals(seed: int) -> None:
+    """The generators that a user's code draws from without naming one."""
+    torch.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Afterwards the CPU's generators go on from where they were."""
+    of_numpy, of_python = np.random.get_state(), random.getstate()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            np.random.seed(seed % 2**32)
+            random.seed(seed)
+            yield
+    finally:
+        np.random.set_state(of_numpy)
+        random.setstate(of_python)

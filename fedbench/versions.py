@@ -23,17 +23,28 @@ HARNESS = "harness"
 FIRST = "0.2.0"  # the version of a part whose mathematics has not changed since then
 
 _BLOCKS = {block.__name__: block for block in (Contrastive, RandAugment, Decoder)}
-_HARNESS_FILES = ("engine/*.py", "data/*.py", "models/*.py", "_public.py", "options.py", "settings.py", "streams.py")
+_HARNESS_FILES = (
+    "engine/*.py",
+    "data/*.py",
+    "models/*.py",
+    "_public.py",
+    "options.py",
+    "settings.py",
+    "streams.py",
+    "torch_internals.py",
+)
 
 
 @plugins.cached_until_unload
-def code(methods: tuple[str, ...], model: str) -> str:
+def code(methods: tuple[str, ...], model: str, shares_are_whole: bool = True) -> str:
     """The second half of a cell's id. `methods` holds its method and any probe."""
     classes: list[type] = [*map(registry.method, methods), registry.model(model)]
     files = list(dict.fromkeys(file for each in classes for file in plugins.files(each)))
     built_in = {file for own in parts().values() for file in own}
     users = [plugins.source_digest(file) for file in files if file not in built_in]
     changed = {part: version(part) for part in _used(classes, files) if version(part) != FIRST}
+    if not shares_are_whole:  # The first version rounded each client's share on its own, and so missed the total.
+        changed["label budget"] = "apportioned"
     if not (changed or users) and (first := listed()["first codes"].get(" ".join(methods))):
         return str(first)
     return digest([changed, users], 8)

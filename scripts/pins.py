@@ -29,10 +29,12 @@ _RUN = {"rounds": 2, "eval_every": 1, "alpha": 0.5}
 _SGD = {"optimizer": "sgd", "lr": 0.3}
 _GENTLE = {"optimizer": "sgd", "lr": 0.05}
 _HARNESS_CASES: dict[str, dict[str, Any]] = {
-    "adam": {"weight_decay": 0.1, "lr": 0.01, "participation": 0.4, "partition": "per_class"},
+    "per_class": {"weight_decay": 0.1, "lr": 0.01, "participation": 0.4, "partition": "per_class", "labeled": 1},
     "momentum": {"optimizer": "sgd", "lr": 0.2, "momentum": 0.9, "weight_decay": 0.05, "validation": 0.1},
     "schedule": _SGD | {"momentum": 0.5, "nesterov": True, "schedule": "cosine", "clip_norm": 1},
-    "classes": _SGD | {"partition": "classes", "classes_per_client": 4, "local_epochs": 2, "augment": False},
+    "uneven labels": _SGD | {"partition": "per_class", "labeled": 0.1},
+    "by classes": _SGD
+    | {"labeled": 1, "partition": "classes", "classes_per_client": 4, "local_epochs": 2, "augment": False},
 }
 _VIEW_CASES: dict[str, dict[str, dict[str, Any]]] = {
     "Contrastive": {"default": {}, "blurred": {"min_area": 0.5, "blur_chance": 0.5, "solarize_chance": 0.2}},

@@ -91,6 +91,7 @@ scales:
     tuning_epochs: 10
     public_size: 5000
     rows:
+      SemiFed: {agreement: 0.4}  # as in table4_3
       FedAux: {pretrain_epochs: 5, pretrain_batch_size: 256, epsilon: 1}  # ε as in table4_3
   smoke:
     model: cnn

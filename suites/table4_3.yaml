@@ -69,6 +69,7 @@ scales:
       Pseudo-FSSL: {lr: 1e-3}
       Pure-FSSL: {lr: 1e-3}
       Pseudo-FSSL tuned: {lr: 1e-3}
+      SemiFed: {agreement: 0.4, confidence: [0.9, 0.85, 0.7]}  # So small a model never reaches a unanimous vote.
       # The scoring head's noise grows as 1 / (ε × images). With a tenth of the images, this ε keeps it as it was.
       FedAux: {public_size: 5000, pretrain_epochs: 10, pretrain_batch_size: 256, epsilon: 1}
   smoke:

@@ -55,6 +55,12 @@ def test_a_script_needs_no_main_guard():
     assert printed == "once\n['done', 'done']\n"
 
 
+def test_the_package_lists_its_api():
+    imported = {}
+    exec("from fedbench import *", imported)
+    assert {"Method", "run", "load_model", "to_vector"} <= imported.keys() & set(dir(fedbench))
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, fedbench.cli; print({'torch', 'numpy', 'pandas', 'mlflow'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -26,18 +26,15 @@ def _check_suite(reference: str, assignments: list[str]) -> None:
     from fedbench import registry
     from fedbench.config.plan import Planner, Selection
     from fedbench.config.suite import load
+    from fedbench.data import summary
     from fedbench.results.render import say
 
     suite, console = load(reference, registry.names("method")), common.console()
     plans = {scale: Planner(suite, Selection(scale, assignments)).plan() for scale in suite.scales}
     cells = ", ".join(f"{len(plan.distinct)} at {scale} scale" for scale, plan in plans.items())
     say(f"{suite.name} is valid. Rows: {len(suite.rows)}. Columns: {len(suite.columns)}. Cells: {cells}.", console)
-    used = {
-        (Path(slot.cell.settings.dataset).name, slot.cell.data): None for plan in plans.values() for slot in plan.slots
-    }
-    for name, data in used:
-        sizes = f"{data.train_size:,} training and {data.test_size:,} test images of {'x'.join(map(str, data.shape))}"
-        say(f"{name}: {sizes}, {data.classes} classes{f', {data.clients} clients' * bool(data.clients)}.", console)
+    for name, data in dict.fromkeys(each for plan in plans.values() for each in plan.datasets):
+        say(summary.contents(name, data), console)
 
 
 def _check_methods(text: str) -> None:

@@ -1,19 +1,30 @@
 """Checks a cell's model and saved weights before anything is trained."""
 
+import copy
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import torch
+from torch.nn import functional as F
 
 from fedbench import registry
 from fedbench.cell import Cell
 from fedbench.config.suite import Layer
 from fedbench.data.arrays import Shape
+from fedbench.engine.average import Average
+from fedbench.engine.inference import infer
+from fedbench.engine.optimizer import Moments, Optimizer
 from fedbench.engine.probe import PIXELS, UNTRAINED
-from fedbench.errors import InputError
+from fedbench.errors import InputError, explained
 from fedbench.files import expand_home
-from fedbench.models import BACKBONES, saved
+from fedbench.models import BACKBONES, Classifier, saved
+from fedbench.models.fast import accelerate
+from fedbench.models.modules import detach_attributes
+from fedbench.streams import seeded_globals
 
 
 def check_model(cell: Cell) -> None:
@@ -23,14 +34,41 @@ def check_model(cell: Cell) -> None:
 
 @lru_cache
 def _try_model(reference: str, code: str, shape: Shape) -> None:
-    model = registry.model(reference)
-    try:
-        backbone = model(shape)
-        found, expected = tuple(backbone(torch.zeros(2, *shape)).shape), (2, backbone.width)
-    except Exception as error:
-        raise InputError(f"{model.__name__}({shape}) fails on two images: {type(error).__name__}: {error}") from error
-    if found != expected:
-        raise InputError(f"{model.__name__} gives {found} for two images, but its `width` promises {expected}")
+    """Does to a model all that methods do, so that what cannot train is refused before anything is trained."""
+    name = registry.model(reference).__name__
+
+    @contextmanager
+    def failing(how: str) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{name}({shape}) {how}: {explained(error)}") from error
+
+    with seeded_globals(0), torch.enable_grad():
+        with failing("fails on two images"):
+            backbone = accelerate(registry.backbone(reference, shape))
+            found, expected = tuple(backbone(torch.rand(2, *shape)).shape), (2, backbone.width)
+        if found != expected:
+            raise InputError(f"{name} gives {found} for two images, but its `width` promises {expected}")
+        with failing("cannot be copied, and each client needs a copy"):
+            detach_attributes(backbone)
+            model = copy.deepcopy(Classifier(backbone, classes=2))
+        with failing("cannot take a step of training"):
+            trained = [weight for weight in model.parameters() if weight.requires_grad]
+            for count in (2, 3):
+                loss = F.cross_entropy(model(torch.rand(count, *shape)), torch.arange(count) % 2)
+                if not loss.isfinite():
+                    raise ValueError("its outputs are not finite")
+                Moments(Optimizer("adam", lr=1e-3), trained).descend(loss, lr=1e-3)
+        with failing("cannot be scored in eval mode"):
+            infer(model, torch.zeros(5, *shape, dtype=torch.uint8))
+        with failing("cannot be averaged and checkpointed"):
+            average, stored = Average(), io.BytesIO()
+            for _ in range(2):
+                average.add(model)
+            average.write_to(model)
+            torch.save(model.state_dict(), stored)
+            model.load_state_dict(torch.load(io.BytesIO(stored.getvalue()), weights_only=True))
 
 
 def with_saved_weights(cell: Cell, merged: Layer, folder: Path) -> Cell:
@@ -68,7 +106,7 @@ def _with_file(cell: Cell, key: str, merged: Layer, folder: Path, alternatives: 
 @lru_cache
 def _clients_in(path: Path, fingerprint: str, model: str, code: str, shape: Shape) -> int | None:
     """Checks that every model in the file fits. None if it has one for all."""
-    weights, backbone = saved.read(path), registry.model(model)(shape)
+    weights, backbone = saved.read(path), registry.backbone(model, shape)
     for index in range(len(weights.models)):
         weights.load_into(backbone, index)
     return len(weights.model_of_client) if weights.model_of_client else None

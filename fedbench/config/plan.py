@@ -14,6 +14,7 @@ from fedbench.config.overrides import Overrides
 from fedbench.config.suite import MAX_CELLS, PAPER, Layer, Suite
 from fedbench.config.tuned import Finding, Place, Tuned
 from fedbench.data.scenario import partition_inputs
+from fedbench.data.source import Description
 from fedbench.errors import InputError, unknown
 
 # The validation images chose the tuned values, so a tuned table is never scored on them.
@@ -60,6 +61,7 @@ class Plan:
     slots: list[Slot]
     notices: list[str]
     tuning: dict[Place, Tuning]
+    untuned: list[Place]  # With --tuned, the entries that the suite tunes and that have no values.
 
     @cached_property
     def distinct(self) -> list[Slot]:
@@ -68,6 +70,12 @@ class Plan:
         for slot in self.slots:
             first.setdefault(slot.cell.id, slot)
         return list(first.values())
+
+    @cached_property
+    def datasets(self) -> list[tuple[str, Description]]:
+        """The clients' datasets, each with its name or its file's."""
+        used = dict.fromkeys((slot.cell.settings.dataset, slot.cell.data) for slot in self.slots)
+        return [(Path(reference).name, data) for reference, data in used]
 
     @cached_property
     def awaiting_tuning(self) -> set[Place]:
@@ -122,7 +130,10 @@ class Planner:
             notices.append("--tuned changes nothing: the columns or `--set ROW.KEY` give every tuned key.")
         # A seed at a time, so that the table is whole early and then gains precision.
         slots = [Slot(*place, replace(cell, seed=seed)) for seed in self.seeds for place, cell in cells.items()]
-        return Plan(self.suite, self.selection, slots, notices, tuning)
+        due = [place for place in places if place[0] in self.suite.tune] if self.selection.tuned else []
+        return Plan(
+            self.suite, self.selection, slots, notices, tuning, [each for each in due if each not in found.layers]
+        )
 
     def cell(self, row: str, column: str, tuned: Layer | None = None, forced: Layer | None = None) -> Cell:
         """The first seed's cell. Later layers win."""

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from ruamel.yaml import YAML
 
 from fedbench.config import document
@@ -33,15 +34,43 @@ class Tuned:
 
 
 def write(findings: dict[Place, Finding], folder: Path) -> Path:
-    values: dict[str, dict[str, Any]] = {}
-    for (row, column), finding in findings.items():
-        values.setdefault(row, {})[column] = dict(finding.values)
-    budgets = [{"row": row, "column": column, **asdict(finding)} for (row, column), finding in findings.items()]
-    write_text(folder / "tuning.json", json.dumps(budgets, indent=1) + "\n")
-    text = io.StringIO()
-    YAML().dump(values, text)
-    write_text(folder / "tuned.yaml", text.getvalue())
-    return folder / "tuned.yaml"
+    """Changes only these entries, and in them only the keys that a study gave. Hand edits and comments stay."""
+    path, yaml = folder / "tuned.yaml", YAML()
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".tuned.lock"):  # Two commands may tune different rows at once.
+        earlier = _findings(folder, forgiving=True)
+        content = (yaml.load(_checked_text(path)) if path.exists() else None) or {}
+        for (row, column), finding in findings.items():
+            entry = _child(_child(content, row), column)
+            for key in (
+                earlier[row, column].values.keys() if (row, column) in earlier else set()
+            ) - finding.values.keys():
+                entry.pop(key, None)
+            entry.update(finding.values)
+        budgets = [
+            {"row": row, "column": column, **asdict(each)} for (row, column), each in (earlier | findings).items()
+        ]
+        write_text(folder / "tuning.json", json.dumps(budgets, indent=1) + "\n")
+        text = io.StringIO()
+        yaml.dump(content, text)
+        write_text(path, text.getvalue())
+    return path
+
+
+def _checked_text(path: Path) -> bytes:
+    """A mistake in the file is named, and the file is not replaced."""
+    for row, entry in document.read(path).mapping("tuned.yaml").items():
+        for column, values in entry.mapping(f"the row '{row}'").items():
+            values.mapping(f"the column '{column}'")
+    return path.read_bytes()
+
+
+def _child(mapping: dict[Any, Any], name: str) -> dict[Any, Any]:
+    key = next((key for key in mapping if str(key) == name), name)  # A name such as 5 may have lost its quotes.
+    if not mapping.get(key):
+        mapping[key] = {}
+    child: dict[Any, Any] = mapping[key]
+    return child
 
 
 def read(folder: Path, suite: Suite, scale: str) -> Tuned:
@@ -52,14 +81,18 @@ def read(folder: Path, suite: Suite, scale: str) -> Tuned:
                 layers[row, column] = values.mapping(f"the column '{column}'")
     if not layers:
         raise nothing_tuned(suite, scale)
+    return Tuned(layers, _findings(folder))
 
+
+def _findings(folder: Path, forgiving: bool = False) -> dict[Place, Finding]:
     budgets = folder / "tuning.json"
     try:
         entries = json.loads(budgets.read_bytes()) if budgets.exists() else []
-        findings = {(entry.pop("row"), entry.pop("column")): Finding(**entry) for entry in entries}
+        return {(entry.pop("row"), entry.pop("column")): Finding(**entry) for entry in entries}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
+        if forgiving:
+            return {}
         raise InputError(f"{budgets} is damaged. Repeat `fedbench tune`, which trains nothing twice.") from error
-    return Tuned(layers, findings)
 
 
 def nothing_tuned(suite: Suite, scale: str) -> InputError:

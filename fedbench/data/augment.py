@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fedbench.data import image_ops as ops
+from fedbench.torch_internals import sample_dirichlet
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Beta:
     concentration: float
 
     def __call__(self, images: Tensor, dice: Dice) -> Tensor:
-        pairs = torch._sample_dirichlet(torch.full((len(images), 2), self.concentration), dice.generator)
+        pairs = sample_dirichlet(torch.full((len(images), 2), self.concentration), dice.generator)
         return pairs[:, 0].to(images.device, non_blocking=True)
 
 

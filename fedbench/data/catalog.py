@@ -9,7 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from fedbench import registry
-from fedbench.data.arrays import Dataset, read_npz, write_npz
+from fedbench.data.arrays import UNLABELED, Dataset
+from fedbench.data.npz import read_npz, write_npz
 from fedbench.data.source import Description, NamedSource
 from fedbench.errors import InputError, unknown
 from fedbench.files import expand_home
@@ -45,6 +46,7 @@ def describe(reference: str, image_size: int | None = None) -> Description:
         return registry.named_sources()[reference].description
     dataset = _load_file(Path(reference), image_size)
     clients = None if dataset.owners is None else int(dataset.owners.max()) + 1
+    names = dataset.class_names or [str(label) for label in range(dataset.classes)]
     # Nothing says that a user's images survive a flip, and text or X-rays do not.
     return Description(
         dataset.fingerprint,
@@ -55,6 +57,13 @@ def describe(reference: str, image_size: int | None = None) -> Description:
         mirror=False,
         class_names=dataset.class_names,
         clients=clients,
+        client_names=dataset.client_names,
+        unlabeled=int((dataset.train.labels == UNLABELED).sum()),
+        repeated=dataset.repeated_test_images(),
+        untested=tuple(
+            names[label] for label in sorted(set(range(dataset.classes)) - set(dataset.test.labels.tolist()))
+        ),
+        notes=dataset.notes,
     )
 
 

@@ -1,5 +1,7 @@
 """Splits labels over clients with Dirichlet class skew, and takes stratified subsets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -55,6 +57,19 @@ def stratified_split(labels: Indices, size: int, rng: np.random.Generator) -> tu
     taken = largest_remainder(class_sizes / len(labels), size)
     chosen, rest = _deal(labels, np.stack([taken, class_sizes - taken]), rng)
     return chosen, rest
+
+
+def spread_evenly(count: int, sizes: Sequence[int]) -> list[Indices]:
+    """Deals the positions up to `count` in turn, from the smallest client on."""
+    turns = np.argsort(np.argsort(sizes, kind="stable"))
+    return [np.arange(turn, count, len(sizes)) for turn in turns]
+
+
+def sainte_lague(sizes: Sequence[int], total: int) -> Indices:
+    """Whole numbers in proportion to `sizes` that sum to `total`. None of them falls when the total rises."""
+    turns = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return np.bincount(owners[np.argsort(turns, kind="stable")[:total]], minlength=len(sizes))
 
 
 def largest_remainder(shares: Floats, total: int) -> Indices:

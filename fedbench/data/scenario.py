@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedbench.data import partition
-from fedbench.data.arrays import Dataset, Indices, Rows, Split
+from fedbench.data.arrays import UNLABELED, Dataset, Indices, Rows, Split
 from fedbench.data.source import Description
 from fedbench.settings import Settings
 from fedbench.streams import stream
@@ -15,7 +15,7 @@ from fedbench.streams import stream
 @dataclass(frozen=True)
 class Shard:
     images: Rows  # shuffled
-    labels: Indices
+    labels: Indices  # UNLABELED where nobody has labeled the image
     labeled: int  # The first so many show their labels, so smaller shares nest in larger ones.
 
     @classmethod
@@ -29,6 +29,10 @@ class Shard:
     def data(self) -> Split:
         return Split(self.images.gather(), self.labels)
 
+    def class_counts(self, classes: int) -> Indices:
+        """Of the images whose label is known, whether shown or hidden."""
+        return np.bincount(self.labels[self.labels != UNLABELED], minlength=classes)
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -38,6 +42,10 @@ class Scenario:
     public: NDArray[np.uint8] | None
     server_labeled: Split | None = None
 
+    @property
+    def label_count(self) -> int:
+        return sum(shard.labeled for shard in self.shards) + len(self.server_labeled or ())
+
     def without_labels(self) -> "Scenario":
         return replace(self, shards=[replace(shard, labeled=0) for shard in self.shards])
 
@@ -45,8 +53,10 @@ class Scenario:
 @dataclass(frozen=True)
 class Sizes:
     train: int
+    unlabeled: int  # of those, the images that nobody has labeled
     validation: int
-    held_out: int  # as public data
+    held_out: int  # as public data, from the unlabeled images first
+    labels: int  # that methods are shown
     at_server: int  # with their labels
 
     @property
@@ -54,17 +64,34 @@ class Sizes:
         return self.train - self.validation - self.held_out - self.at_server
 
 
-def sizes(settings: Settings, available: int) -> Sizes:
+def sizes(settings: Settings, data: Description) -> Sizes:
+    return _sizes(settings, data.train_size, data.unlabeled)
+
+
+def _sizes(settings: Settings, available: int, unlabeled: int) -> Sizes:
     train = settings.train_size or available
-    validation = round(settings.validation * train)
+    unlabeled = round(train * unlabeled / available)
+    validation = round(settings.validation * (train - unlabeled))
     held_out = round(settings.public * (train - validation)) if isinstance(settings.public, float) else 0
-    at_server = round(settings.labeled * (train - validation - held_out)) * (settings.labels_at == "server")
-    return Sizes(train, validation, held_out, at_server)
+    labels = round(settings.labeled * (train - validation - max(held_out, unlabeled)))
+    return Sizes(train, unlabeled, validation, held_out, labels, labels * (settings.labels_at == "server"))
+
+
+def shares_are_whole(settings: Settings, data: Description) -> bool:
+    """Whether each client is sure to get its own share of the labels, rounded."""
+    if settings.labeled == 1 or settings.labels_at == "server":
+        return True
+    size = sizes(settings, data)
+    each, larger = divmod(size.pool, settings.clients)
+    rounded = larger * round(settings.labeled * (each + 1)) + (settings.clients - larger) * round(
+        settings.labeled * each
+    )
+    return settings.partition == "balanced" and rounded == size.labels
 
 
 def impossibility(settings: Settings, data: Description, public: Description | None) -> tuple[str, str] | None:
     """The key whose value the data cannot meet, and why."""
-    size = sizes(settings, data.train_size)
+    size = sizes(settings, data)
     smallest = settings.min_client_size if settings.partition == "per_class" else 1
     public_images = public.train_size if public else size.held_out
     if size.train > data.train_size:
@@ -72,11 +99,14 @@ def impossibility(settings: Settings, data: Description, public: Description | N
     if (settings.test_size or 0) > data.test_size:
         return "test_size", f"test_size is {settings.test_size:,}, but the dataset has {data.test_size:,} test images"
     if settings.partition == "natural" and data.clients is None:
-        return "partition", "a natural partition needs a folder of images with a subfolder for each client"
+        return "partition", "a natural partition needs a subfolder for each client, or the array client_train"
     if settings.partition == "natural" and settings.clients != data.clients:
         return "clients", f"the dataset has {data.clients} natural clients; to deal it anew, give `partition: balanced`"
     if settings.validation and not size.validation:
-        return "validation", f"a validation share of {settings.validation:g} of {size.train:,} images is empty"
+        return (
+            "validation",
+            f"a validation share of {settings.validation:g} of {size.train - size.unlabeled:,} images is empty",
+        )
     if (
         settings.partition == "classes"
         and not data.classes / settings.clients <= settings.classes_per_client <= data.classes
@@ -98,9 +128,8 @@ def impossibility(settings: Settings, data: Description, public: Description | N
         else:
             culprit = "public" if size.held_out > size.validation else "validation"
         return culprit, f"{need}, but the pool has {size.pool:,}"
-    if settings.labels_at == "clients" and not round(settings.labeled * size.pool / settings.clients):
-        mean = size.pool // settings.clients
-        return "labeled", f"a labeled share of {settings.labeled:g} leaves a client of {mean:,} images with no label"
+    if not size.labels:
+        return "labeled", f"a labeled share of {settings.labeled:g} leaves the {size.pool:,} images with no label"
     if public and public.fingerprint == data.fingerprint:
         return "public", "the public dataset is the clients' own; give a share such as 0.2 to hold images out"
     if isinstance(settings.public, float) and size.held_out < 2:
@@ -112,33 +141,30 @@ def impossibility(settings: Settings, data: Description, public: Description | N
 
 def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Dataset | None = None) -> Scenario:
     labels = dataset.train.labels
-    size = sizes(settings, len(labels))
+    known, unknown = np.flatnonzero(labels != UNLABELED), np.flatnonzero(labels == UNLABELED)
+    size = _sizes(settings, len(labels), len(unknown))
 
     def take(pool: Indices, count: int, purpose: str) -> tuple[Indices, Indices]:
         chosen, rest = partition.stratified_split(labels[pool], count, stream(seed, purpose))
         return pool[chosen], pool[rest]
 
-    pool, _ = take(np.arange(len(labels)), size.train, "train subset")
+    pool, _ = take(known, size.train - size.unlabeled, "train subset")
     validation, pool = take(pool, size.validation, "validation")
-    held_out, pool = take(pool, size.held_out, "held out")
-    server_labeled, labeled = None, settings.labeled
+    unknown = stream(seed, "unlabeled subset").permutation(unknown)[: size.unlabeled]
+    held_out, pool = take(pool, max(0, size.held_out - size.unlabeled), "held out")
+    held_out, unknown = np.append(held_out, unknown[: size.held_out]), unknown[size.held_out :]
+    server_labeled = None
     if size.at_server:
         at_server, pool = take(pool, size.at_server, "server's labels")
-        server_labeled, labeled = dataset.train[at_server], 0
+        server_labeled = dataset.train[at_server]
 
-    rng = stream(seed, "partition")
-    if settings.partition == "natural":
-        assert dataset.owners is not None
-        positions = partition.natural(dataset.owners[pool], settings.clients)
-    elif settings.partition == "classes":
-        positions = partition.by_classes(labels[pool], settings.clients, settings.classes_per_client, rng)
-    elif settings.partition == "balanced":
-        positions = partition.balanced(labels[pool], settings.clients, settings.alpha, rng)
-    else:
-        positions = partition.per_class(labels[pool], settings.clients, settings.alpha, settings.min_client_size, rng)
-    shards = [
-        Shard(Rows(dataset.train.images, pool[own]), labels[pool[own]], round(labeled * len(own))) for own in positions
-    ]
+    dealt = _deal(settings, seed, dataset, pool, unknown)
+    budgets = partition.sainte_lague([len(own) for own, _ in dealt], size.labels - size.at_server)
+    shards = []
+    for client, ((own, more), budget) in enumerate(zip(dealt, budgets.tolist(), strict=True)):
+        if len(more):  # Its order must not tell the images with a hidden label from those with none.
+            own = np.append(own[:budget], stream(seed, "shard", client).permutation(np.append(own[budget:], more)))
+        shards.append(Shard(Rows(dataset.train.images, own), labels[own], budget))
 
     scored = dataset.train[validation] if size.validation else fixed_subset(dataset.test, settings.test_size)
     public = None
@@ -146,6 +172,27 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
         images = public_dataset.train.images if public_dataset else dataset.train.images[held_out]
         public = images[stream(seed, "public").permutation(len(images))[: settings.public_size]]
     return Scenario(dataset.classes, shards, scored, public, server_labeled)
+
+
+def _deal(
+    settings: Settings, seed: int, dataset: Dataset, known: Indices, unknown: Indices
+) -> list[tuple[Indices, Indices]]:
+    """Each client's images with a label, and those without. The latter have no class to skew, and are spread evenly."""
+    labels, clients, rng = dataset.train.labels[known], settings.clients, stream(seed, "partition")
+    if settings.partition == "natural":
+        assert dataset.owners is not None
+        first, second = (partition.natural(dataset.owners[part], clients) for part in (known, unknown))
+    else:
+        if not len(known):
+            first = [known] * clients
+        elif settings.partition == "classes":
+            first = partition.by_classes(labels, clients, settings.classes_per_client, rng)
+        elif settings.partition == "balanced":
+            first = partition.balanced(labels, clients, settings.alpha, rng)
+        else:
+            first = partition.per_class(labels, clients, settings.alpha, settings.min_client_size, rng)
+        second = partition.spread_evenly(len(unknown), [len(own) for own in first])
+    return [(known[own], unknown[more]) for own, more in zip(first, second, strict=True)]
 
 
 def partition_inputs(settings: Settings) -> dict[str, object]:

@@ -20,6 +20,11 @@ class Description:
     mirror: bool  # whether a left-right flip keeps an image's class
     class_names: tuple[str, ...] = ()
     clients: int | None = None  # if its training images have owners
+    client_names: tuple[str, ...] = ()
+    unlabeled: int = 0  # training images that nobody has labeled
+    repeated: int = 0  # test images that are also training images
+    untested: tuple[str, ...] = ()  # the classes with no test image
+    notes: tuple[str, ...] = ()
 
 
 class NamedSource(ABC):

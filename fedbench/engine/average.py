@@ -6,12 +6,14 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from fedbench.torch_internals import copy_all, lerp_all
+
 Model = TypeVar("Model", bound=nn.Module)
 
 
 def _state(model: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
     """The floating-point tensors of its state dict, and the others."""
-    tensors = model.state_dict(keep_vars=True).values()
+    tensors = [each for each in model.state_dict(keep_vars=True).values() if isinstance(each, Tensor)]
     return [each for each in tensors if each.is_floating_point()], [e for e in tensors if not e.is_floating_point()]
 
 
@@ -21,7 +23,7 @@ def _copy(targets: tuple[list[Tensor], ...], sources: tuple[list[Tensor], ...]) 
         if [each.shape for each in own] != [each.shape for each in other]:
             raise ValueError("the two models differ in their shapes")
         if own:
-            torch._foreach_copy_(own, other)
+            copy_all(own, other)
 
 
 def copy_weights(target: nn.Module, source: nn.Module) -> None:
@@ -43,7 +45,7 @@ class Average:
             return
         values, counters = _state(model)
         if self._weight:
-            torch._foreach_lerp_(self._means, values, weight / (self._weight + weight))
+            lerp_all(self._means, values, weight / (self._weight + weight))
             self._counters = [torch.maximum(*pair) for pair in zip(self._counters, counters, strict=True)]
         else:
             self._means, self._counters = ([tensor.clone() for tensor in part] for part in (values, counters))
@@ -55,6 +57,19 @@ class Average:
             _copy(_state(model), (self._means, self._counters))
 
 
+def to_vector(model: nn.Module) -> Tensor:
+    """All parameters as one vector. torch's `parameters_to_vector` fails on kernels that have their channels last."""
+    return torch.cat([weight.reshape(-1) for weight in model.parameters()])
+
+
+@torch.no_grad()
+def from_vector(vector: Tensor, model: nn.Module) -> None:
+    """The reverse of `to_vector`, in place."""
+    weights = list(model.parameters())
+    for weight, values in zip(weights, vector.split([each.numel() for each in weights]), strict=True):
+        weight.copy_(values.view(weight.shape))
+
+
 def frozen_copy(model: Model) -> Model:
     """A copy that gets no gradient, and that no optimizer moves."""
     return copy.deepcopy(model).requires_grad_(False)
@@ -63,4 +78,4 @@ def frozen_copy(model: Model) -> Model:
 @torch.no_grad()
 def follow(target: nn.Module, source: nn.Module, keep: float) -> None:
     """target ← keep · target + (1 - keep) · source, for the parameters. BatchNorm's statistics stay the target's."""
-    torch._foreach_lerp_(list(target.parameters()), list(source.parameters()), 1 - keep)
+    lerp_all(list(target.parameters()), list(source.parameters()), 1 - keep)

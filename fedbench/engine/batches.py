@@ -1,19 +1,18 @@
 """What a client holds, and the one batcher that every method shares."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from fedbench.data.arrays import Rows
+from fedbench.data.arrays import UNLABELED, Rows
 from fedbench.data.augment import Dice, View, weak
 from fedbench.settings import Settings
 from fedbench.streams import torch_seed
-
-UNLABELED = -1
 
 # Views are computed for many steps at once, on about this many pixel values: few calls, and still in the cache.
 _CHUNK_VALUES = 2**20
@@ -81,8 +80,17 @@ class Batcher:
     mirror: bool
     on_client_step: Callable[[], None] = lambda: None
     round_number: int = 0
+    _draws: Counter[tuple[str, int]] = field(default_factory=Counter)  # in this round
+
+    def begin(self, round_number: int) -> None:
+        self.round_number = round_number
+        self._draws.clear()
 
     def generator(self, purpose: str, owner: int) -> torch.Generator:
+        """Each call starts a new stream, which depends on no call with another purpose or owner."""
+        earlier = self._draws[purpose, owner]
+        self._draws[purpose, owner] += 1
+        purpose += f", draw {earlier + 1}" if earlier else ""
         return torch.Generator().manual_seed(torch_seed(self.seed, purpose, owner, self.round_number))
 
     def dice(self, purpose: str, owner: int) -> Dice:
@@ -152,12 +160,12 @@ class Client:
         return settings.local_epochs * math.ceil(len(self) / settings.batch_size)
 
     def viewed(self, view: View) -> Tensor:
-        """This round's one draw of a view of every image, as bytes."""
+        """One draw of a view of every image, as bytes."""
         dice, chunks = self._batcher.dice("all images", self.index), self.images.split(1024)
         return torch.cat([(view(as_float(chunk), dice) * 255).round().byte() for chunk in chunks])
 
     def batches(self, draw: Draw, unlabeled: Draw | None = None, steps: int | None = None) -> Iterator[Batch]:
-        """This round's batches, cycling through each draw as needed. An empty first draw gives none."""
+        """A round's worth of batches, cycling through each draw as needed. An empty first draw gives none."""
         steps = self.steps if steps is None else steps
         second = self._batcher.batches(unlabeled, steps, self.index, "unlabeled") if unlabeled else iter(())
         for batch in self._batcher.batches(draw, steps, self.index, "samples"):

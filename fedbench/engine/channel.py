@@ -8,6 +8,8 @@ from typing import Literal, TypeVar
 
 from torch import Tensor, nn
 
+from fedbench.models.modules import changing_tensors
+
 
 @dataclass(frozen=True)
 class Sparse:
@@ -25,6 +27,11 @@ class Sparse:
 Payload = TypeVar("Payload", bound=Tensor | Sparse | nn.Module)
 
 
+def changing_buffers(model: nn.Module) -> list[Tensor]:
+    """The buffers that travel with a model: those of its state dict, unless their module is frozen."""
+    return [tensor for tensor in changing_tensors(model) if not isinstance(tensor, nn.Parameter)]
+
+
 def full_sizes(model: nn.Module) -> list[int]:
     """The entries of each parameter, with any that the model omits only to run faster."""
     owners = {weight: module for module in model.modules() for weight in module._parameters.values()}
@@ -37,8 +44,7 @@ def size_in_bytes(payload: Tensor | Sparse | nn.Module) -> int:
     if isinstance(payload, Sparse):
         dense = payload.full_size * payload.values.element_size()
         return min(dense, dense * int(payload.sent.sum()) // payload.sent.numel() + math.ceil(payload.full_size / 8))
-    weights = zip(full_sizes(payload), payload.parameters(), strict=True)
-    return sum(size * weight.element_size() for size, weight in weights) + sum(b.nbytes for b in payload.buffers())
+    return sum(size * tensor.element_size() for tensor, size in changing_tensors(payload).items())
 
 
 class Channel:

@@ -12,13 +12,14 @@ from fedbench.files import atomic
 
 logger = logging.getLogger(__name__)
 
+_LAYOUT = 2  # Raise it when what a checkpoint holds changes, as a cell's id may stay the same.
 _DIGEST_BYTES = 32
 _BLOCK_BYTES = 2**20
 
 
 def save(state: dict[str, Any], path: Path) -> None:
     with atomic(path) as file:
-        write(state, file)
+        write(state | {"layout": _LAYOUT}, file)
         file.write(_digest(file, file.seek(0, os.SEEK_END)))
 
 
@@ -39,6 +40,9 @@ def load(path: Path) -> dict[str, Any] | None:
             logger.warning("%s is damaged, so its cell starts again.", path)
             return None
     state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    if state.pop("layout", None) != _LAYOUT:
+        logger.warning("%s is from another version of FedBench, so its cell starts again.", path)
+        return None
     return state
 
 

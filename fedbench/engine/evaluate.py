@@ -72,7 +72,7 @@ def local_accuracy(hits: Indices, split: Split, shard: Shard) -> list[float]:
     """The accuracy under the shard's class mix, or nothing if `split` has none of its classes."""
     class_sizes = np.bincount(split.labels, minlength=len(hits))
     scored = class_sizes > 0
-    mix = np.bincount(shard.labels, minlength=len(hits))[scored]
+    mix = shard.class_counts(len(hits))[scored]
     return [100 * float(np.average(hits[scored] / class_sizes[scored], weights=mix))] if mix.any() else []
 
 
@@ -81,5 +81,6 @@ def weights_hash(models: Iterable[nn.Module]) -> str:
     digest = hashlib.sha256()
     for model in models:
         for tensor in model.state_dict().values():
-            digest.update(tensor.cpu().numpy().tobytes())
+            if isinstance(tensor, Tensor):
+                digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()[:16]

@@ -8,12 +8,12 @@ import torch
 from fedbench.data.image_ops import conform
 from fedbench.data.scenario import Scenario
 from fedbench.data.source import Description
-from fedbench.engine.batches import UNLABELED, Batcher, Client, Samples, Shelf
+from fedbench.engine.batches import Batcher, Client, Samples, Shelf
 from fedbench.engine.channel import Channel
-from fedbench.engine.journal import Journal, Owner
+from fedbench.engine.journal import SHOWN, Journal, Owner
 from fedbench.engine.runtime import Runtime
 from fedbench.settings import Settings
-from fedbench.streams import torch_seed
+from fedbench.streams import seed_globals, torch_seed
 
 
 class Federation:
@@ -37,7 +37,7 @@ class Federation:
         self.channel = Channel()
         self.batcher = Batcher(settings, seed, data.mirror, on_client_step)
         # An image's id is its position among all the clients' images.
-        truth = [np.where(np.arange(len(each)) < each.labeled, UNLABELED, each.labels) for each in scenario.shards]
+        truth = [np.where(np.arange(len(each)) < each.labeled, SHOWN, each.labels) for each in scenario.shards]
         self.journal = Journal(torch.from_numpy(np.concatenate(truth)).to(device))
         ids = torch.arange(sum(map(len, truth)), device=device).split([len(each) for each in truth])
         self.on_round_end: list[Callable[[dict[Owner, float]], None]] = []  # each is given the mean losses
@@ -61,9 +61,9 @@ class Federation:
 
     def begin(self, round_number: int) -> None:
         """Set-up is round 0, and the stages of preparation count down from -1."""
-        self.batcher.round_number = round_number
+        self.batcher.begin(round_number)
         self.journal.open()
-        torch.manual_seed(torch_seed(self.seed, "method", round_number=round_number))
+        seed_globals(torch_seed(self.seed, "method", round_number=round_number))
 
     def end(self) -> dict[str, float]:
         """The round's metrics. Raises Diverged."""

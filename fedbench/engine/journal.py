@@ -8,13 +8,16 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from fedbench.engine.batches import UNLABELED
+from fedbench.data.arrays import UNLABELED
 from fedbench.errors import Diverged
 
 # Normalization can keep the loss of a wrecked model finite. No healthy loss comes near this.
 DIVERGED_LOSS = 1e6
 
-_BATCH_COUNTS = "pseudo-label counts"  # of unlabeled images, of those with a pseudo-label, and of the right ones
+SHOWN = -2  # in place of a label that the method has been given
+
+# Of unlabeled images, of those with a pseudo-label, of those whose class is known, and of the right ones.
+_BATCH_COUNTS = "pseudo-label counts"
 
 Owner = int | str  # a client's index, or the name of a learner on the server
 
@@ -36,7 +39,7 @@ class Journal:
     """It holds the hidden labels, to score pseudo-labels, and hands no score to a method."""
 
     def __init__(self, hidden_labels: Tensor) -> None:
-        """`hidden_labels` has an entry for each image's id, which is UNLABELED where the label is not hidden."""
+        """`hidden_labels` has an entry for each image's id, which is SHOWN, or UNLABELED if nobody knows the label."""
         self._hidden_labels = hidden_labels
         self._withheld: list[tuple[str, Tensor | float]] | None = None
         self.open()
@@ -68,8 +71,9 @@ class Journal:
     def log_pseudo_labels(self, ids: Tensor, labels: Tensor, client: int | None = None) -> None:
         """Those of a batch add up over the round. Those of a whole client replace its earlier ones."""
         truth = self._hidden_labels[ids]
-        is_assigned = (truth != UNLABELED) & (labels != UNLABELED)
-        counts = torch.stack([truth != UNLABELED, is_assigned, is_assigned & (labels == truth)]).sum(1)
+        is_assigned = (truth != SHOWN) & (labels != UNLABELED)
+        is_checked = is_assigned & (truth != UNLABELED)
+        counts = torch.stack([truth != SHOWN, is_assigned, is_checked, is_checked & (labels == truth)]).sum(1)
         if client is None:
             self.log(_BATCH_COUNTS, counts)
         else:
@@ -94,8 +98,8 @@ class Journal:
 
     def _pseudo_label_scores(self) -> dict[str, float]:
         counts = sum(self._pseudo_labels.values(), self._values.get(_BATCH_COUNTS, _Mean()).total)
-        unlabeled, assigned, right = counts.tolist() if isinstance(counts, Tensor) else (0, 0, 0)
+        unlabeled, assigned, checked, right = counts.tolist() if isinstance(counts, Tensor) else (0, 0, 0, 0)
         if not unlabeled:
             return {}
         scores = {"pseudo_labeled": 100 * assigned / unlabeled}
-        return scores | ({"pseudo_label_precision": 100 * right / assigned} if assigned else {})
+        return scores | ({"pseudo_label_precision": 100 * right / checked} if checked else {})

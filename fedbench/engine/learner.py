@@ -12,9 +12,11 @@ from torch import Tensor, nn
 from fedbench.engine.average import copy_weights
 from fedbench.engine.batches import Batch
 from fedbench.engine.federation import Federation
+from fedbench.engine.inference import evaluating
 from fedbench.engine.journal import Owner
 from fedbench.engine.optimizer import Moments, Optimizer, Rate
 from fedbench.engine.replay import Outcome, Replayer
+from fedbench.models.modules import detach_attributes, extras, restore_extras, start_training
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -77,24 +79,32 @@ class Learner(Generic[Model]):
 
     def end_round(self, losses: dict[Owner, float]) -> None:
         self._replayer = None
+        detach_attributes(self.model)
         if self.owner in losses:
             self._rate.observe(losses[self.owner])
 
     def state_dict(self) -> dict[str, Any]:
         moments = [each.saved() for each in self._moments]
-        return {"model": self.model.state_dict(), "moments": moments, "rate": self._rate.state}
+        return {
+            "model": self.model.state_dict(),
+            "extras": extras(self.model),
+            "moments": moments,
+            "rate": self._rate.state,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
+        restore_extras(self.model, state["extras"], self._federation.device)
         self._rate.state = state["rate"]
         for moments, saved in zip(self._moments, state["moments"], strict=True):
             moments.restore(saved)
 
     def _compute(self, batch: Batch) -> Outcome:
         federation, losses, message = self._federation, [], None
-        if self.model.training != self._recipe.train_mode:
-            self.model.train(self._recipe.train_mode)
-        with federation.journal.withheld() as logged, federation.channel.withheld() as sent:
+        if self._recipe.train_mode and not self.model.training:
+            start_training(self.model)
+        mode = nullcontext() if self._recipe.train_mode else evaluating(self.model)
+        with mode, federation.journal.withheld() as logged, federation.channel.withheld() as sent:
             for phase, moments in zip(self._recipe.phases, self._moments, strict=True):
                 with self._precision():
                     loss = phase.loss(self.model, batch)

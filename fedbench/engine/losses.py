@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fedbench.engine.batches import UNLABELED
+from fedbench.data.arrays import UNLABELED
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:

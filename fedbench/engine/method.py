@@ -19,7 +19,7 @@ from fedbench.engine.schedules import Batches, ClientLearners
 from fedbench.models import Backbone, Classifier, saved
 from fedbench.models.fast import accelerate
 from fedbench.settings import Settings
-from fedbench.streams import SERVER, torch_seed
+from fedbench.streams import SERVER, seeded_globals, torch_seed
 
 
 class Method(ABC):
@@ -124,7 +124,7 @@ class Method(ABC):
         """The suite's model, with the initial weights that every method gets for this seed."""
         from fedbench import registry  # It imports this module.
 
-        backbone = self._initialized("backbone", lambda: registry.model(self.settings.model)(self.shape))
+        backbone = self._initialized("backbone", lambda: registry.backbone(self.settings.model, self.shape))
         if self.settings.init:
             saved.read(Path(self.settings.init)).load_into(backbone)
         return backbone
@@ -169,17 +169,17 @@ class Method(ABC):
         return self.server_batches(draw, self.settings.server_epochs)
 
     def integers(self, count: int, below: int, purpose: str, client: Client | None = None) -> Tensor:
-        """Uniform whole numbers from 0, from the stream of (seed, purpose, client, round)."""
+        """Uniform whole numbers from 0. Like the next two, each call is a new draw that follows the seed."""
         drawn = torch.randint(below, (count,), generator=self._generator(purpose, client))
         return drawn.to(self._federation.device, non_blocking=True)
 
     def normal(self, shape: Sequence[int], purpose: str, client: Client | None = None) -> Tensor:
-        """Standard normal noise from the stream of (seed, purpose, client, round)."""
+        """Standard normal noise."""
         noise = torch.randn(tuple(shape), generator=self._generator(purpose, client))
         return noise.to(self._federation.device, non_blocking=True)
 
     def permutation(self, count: int, purpose: str, client: Client | None = None) -> Tensor:
-        """A random order of `count` positions, from the stream of (seed, purpose, client, round)."""
+        """A random order of `count` positions."""
         order = torch.randperm(count, generator=self._generator(purpose, client))
         return order.to(self._federation.device, non_blocking=True)
 
@@ -200,8 +200,7 @@ class Method(ABC):
         return self._federation.batcher.generator(purpose, SERVER if client is None else client.index)
 
     def _initialized(self, purpose: str, build: Callable[[], Model]) -> Model:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(torch_seed(self._federation.seed, purpose))
+        with seeded_globals(torch_seed(self._federation.seed, purpose)):
             return self._placed(build())
 
     def _recipe(

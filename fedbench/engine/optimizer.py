@@ -8,6 +8,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from fedbench.torch_internals import add_all, copy_all, fused_adam, fused_sgd, zero_all
+
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 # Momentum starts at zero, which makes a first step like any other.
 _SGD: dict[str, Any] = {"dampening": 0.0, "maximize": False, "is_first_step": False}
@@ -68,6 +70,8 @@ class Moments:
 
     def descend(self, loss: Tensor, lr: float) -> None:
         """Any other model in the loss gets no gradient, and none is left behind, even by a failed capture."""
+        if not self.parameters:  # All are frozen.
+            return
         try:
             loss.backward(inputs=self.parameters)
             self.step(lr)
@@ -91,22 +95,22 @@ class Moments:
                 nn.utils.clip_grad_norm_(weights, optimizer.clip_norm, foreach=True)
             if optimizer.kind == "adam":
                 means, squares, counts = state
-                torch._foreach_add_(counts, 1)
-                torch._fused_adam_(weights, gradients, means, squares, [], counts, **shared | _ADAM)
+                add_all(counts, 1)
+                fused_adam(weights, gradients, means, squares, [], counts, **shared | _ADAM)
             else:
                 shared |= {"momentum": optimizer.momentum, "nesterov": optimizer.nesterov and bool(state)}
-                torch._fused_sgd_(weights, gradients, state[0] if state else [], **shared | _SGD)
+                fused_sgd(weights, gradients, state[0] if state else [], **shared | _SGD)
 
     def reset(self) -> None:
         for kind in self._state or ():
-            torch._foreach_zero_(kind)
+            zero_all(kind)
 
     def saved(self) -> list[list[Tensor]]:
         return self._state or []
 
     def restore(self, saved: list[list[Tensor]]) -> None:
         for own, kind in zip(self._allocated() if saved else (), saved, strict=True):
-            torch._foreach_copy_(own, kind)
+            copy_all(own, kind)
 
     def _follow_layouts(self) -> None:
         """Fused kernels pair values by address, and a method may have given a weight data in another layout."""

@@ -7,13 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+
+from fedbench.torch_internals import INDEXING, TorchDispatchMode, tree_leaves, tree_map_only
 
 # Records a function, which thereby takes effect once, and returns what repeats it.
 Recorder = Callable[[Callable[[], None]], Callable[[], None]]
-
-_INDEXING = (torch.ops.aten.index, torch.ops.aten.index_put, torch.ops.aten.index_put_, torch.ops.aten._index_put_impl_)
 
 
 def cuda_graph(function: Callable[[], None]) -> Callable[[], None]:
@@ -63,7 +61,7 @@ class Observer(TorchDispatchMode):
             name = operation.overloadpacket.__name__
             if torch.Tag.data_dependent_output in operation.tags:
                 return "it reads a tensor's value, as `.item()` or an `if` does"
-            if operation.overloadpacket in _INDEXING:
+            if operation.overloadpacket in INDEXING:
                 if any(index is not None and index.dtype == torch.bool for index in arguments[1]):
                     return "it indexes with a mask"
             elif torch.Tag.dynamic_output_shape in operation.tags:

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 from fedbench.engine.batches import Batch
 from fedbench.engine.recorders import observed
 from fedbench.engine.runtime import Runtime
+from fedbench.torch_internals import copy_all
 
 logger = logging.getLogger(__name__)
 
@@ -58,16 +58,16 @@ class Replayer:
             return outcome
 
         if recording.replay:
-            torch._foreach_copy_(recording.inputs, tensors)
+            copy_all(recording.inputs, tensors)
             recording.replay()
         else:
             try:
                 self._record(recording, _cloned(batch))
-            except RuntimeError as error:  # A capture computes nothing, so the step is still to be taken.
+            except RuntimeError as error:
                 if self._runtime.device.type != "cuda":
                     raise
-                self._give_up(recording, f"CUDA refused it ({str(error).splitlines()[0]})")
-                return self._step(batch)
+                # A failed capture can leave torch's allocator capturing, so no further step would be safe.
+                raise RuntimeError(f"CUDA could not record a step. Use --gpu-mode eager. {error}") from error
         assert recording.outcome
         return recording.outcome
 

@@ -21,10 +21,13 @@ from fedbench.engine.probe import FrozenEncoder
 from fedbench.engine.probing import ProbeJudge
 from fedbench.engine.runtime import Runtime
 from fedbench.engine.state import MethodState
-from fedbench.errors import Diverged, InputError
+from fedbench.errors import Diverged, InputError, explained
 from fedbench.files import atomic
 from fedbench.models import saved
+from fedbench.models.modules import extras, restore_extras
 from fedbench.results.store import FORMAT, CellFolder, Metrics
+from fedbench.streams import seed_globals, torch_seed
+from fedbench.torch_internals import tree_map_only
 
 # Stages that are short beside a checkpoint share one, so that saving never takes more than a twentieth of the time.
 WORK_PER_SAVE = 19
@@ -54,11 +57,12 @@ def run_cell(
         return
     folder.start(cell.describe())
     try:
+        seed_globals(torch_seed(cell.seed, "import"))  # A user's file may draw numbers as it is loaded.
         _check_unchanged(cell)
         own_runtime = replace(runtime, scratch=folder.path, eager_steps=set())
         result = CellRun(cell, load_scenario(cell, load), own_runtime, report).complete(folder, pause)
-    except Exception as error:  # Whatever a method raises is this cell's failure, and the others go on.
-        folder.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
+    except (Exception, SystemExit) as error:  # Whatever a method raises is this cell's failure, and the others go on.
+        folder.fail(explained(error), traceback.format_exc())
     else:
         if result:
             folder.finish(result)
@@ -111,9 +115,7 @@ class CellRun:
 
     def complete(self, folder: CellFolder, pause: Pause) -> dict[str, Any] | None:
         """Runs the stages that remain and returns the result, unless it pauses first."""
-        if state := checkpoint.load(folder.checkpoint):
-            self._restore(state)
-            folder.write_metrics(self.history.preparation, self.history.rounds)
+        self._resume(folder)
         deadline = time.perf_counter() + (math.inf if pause.after_seconds is None else pause.after_seconds)
         last_round = pause.after_round or math.inf
         try:
@@ -148,7 +150,11 @@ class CellRun:
             number, lambda: self.method.round(clients) if clients else None
         )
         if number % settings.eval_every == 0 or number == settings.rounds:
+            # A model may note its passes, and scoring must leave no trace in it.
+            before = {model: extras(model, with_statistics=True) for model in dict.fromkeys(self.predictors())}
             metrics |= self.judge.curve(self.method)
+            for model, values in before.items():
+                restore_extras(model, values, self._runtime.device)
         history.rounds.append(metrics | self._costs())
 
     def predictors(self) -> list[torch.nn.Module]:
@@ -176,16 +182,16 @@ class CellRun:
         models, scores = self.predictors(), self.judge.final(self.method)
         self.judge.illustrate(self.method, folder)
         distinct = list(dict.fromkeys(models))
-        weights = [{name: tensor.cpu() for name, tensor in model.state_dict().items()} for model in distinct]
+        weights = [tree_map_only(torch.Tensor, torch.Tensor.cpu, dict(model.state_dict())) for model in distinct]
         owners = [distinct.index(model) for model in models]
         settings = self._cell.settings
-        code = self._cell.origin or self._cell.references  # Where a user's files were, for `load_model`.
         with atomic(folder.weights) as file:
-            checkpoint.write({"format": FORMAT, "models": weights, "model_of_client": owners, "code": code}, file)
+            checkpoint.write({"format": FORMAT, "models": weights, "model_of_client": owners}, file)
         if settings.init:
             scores["init_fingerprint"] = saved.fingerprint(Path(settings.init))
         return scores | {
             "scored_on": "validation" if settings.validation else "test",
+            "labels": self.judge.data.label_count,
             "scored_images": len(self.judge.data.scored),
             "weights_hash": weights_hash(distinct + self.judge.fitted),
         }
@@ -210,10 +216,14 @@ class CellRun:
             "bytes": self.federation.channel.bytes,
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def _resume(self, folder: CellFolder) -> None:
+        """The checkpoint is mapped only within this call. Windows cannot replace a mapped file."""
+        if (state := checkpoint.load(folder.checkpoint)) is None:
+            return
         self._state.restore(state["method"])
         self.history = History(**state["history"])
         self.federation.channel.bytes = state["bytes"]
+        folder.write_metrics(self.history.preparation, self.history.rounds)
         self._report(self._share_done(), False)
 
     def _on_step(self) -> None:

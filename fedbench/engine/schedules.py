@@ -12,6 +12,7 @@ from fedbench.engine.batches import Batch, Client
 from fedbench.engine.federation import Federation
 from fedbench.engine.learner import Learner, Model, Recipe, step_together
 from fedbench.engine.spill import Spill, footprint
+from fedbench.models.modules import copy_extras, detach_attributes
 
 Batches = Callable[[Client], Iterable[Batch]]
 
@@ -34,6 +35,7 @@ def train_copies(
     model: Model, recipe: Recipe[Model], clients: Sequence[Client], batches: Batches, federation: Federation
 ) -> Iterator[tuple[Client, Model]]:
     """The same few working copies serve all the clients in turn, so memory does not grow with their number."""
+    detach_attributes(model)
     copies = min(len(clients), federation.runtime.lanes)
     learners = [Learner(copy.deepcopy(model), recipe, "", federation) for _ in range(copies)]
     for group in _groups(clients, federation):
@@ -41,9 +43,12 @@ def train_copies(
         for client, learner in pairs:
             learner.owner = client.index
             learner.load(model)
+            copy_extras(learner.model, model)
         for _ in _lockstep([(learner, batches(client)) for client, learner in pairs]):
             pass
-        yield from ((client, learner.model) for client, learner in pairs)
+        for client, learner in pairs:
+            detach_attributes(learner.model)
+            yield client, learner.model
     for learner in learners:
         learner.end_round({})  # It and its recording refer to each other, and would hold on to memory.
 

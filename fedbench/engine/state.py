@@ -1,5 +1,6 @@
 """Captures and restores a method's attributes, so that no method has save code."""
 
+import copy
 from collections import OrderedDict
 from typing import Any
 
@@ -12,8 +13,9 @@ from fedbench.engine.learner import Learner
 from fedbench.engine.method import Method
 from fedbench.engine.schedules import ClientLearners
 from fedbench.models.fast import accelerate
+from fedbench.models.modules import extras, restore_extras
 
-_STATEFUL = (nn.Module, Learner, ClientLearners)
+_STATEFUL = (nn.Module, Learner, ClientLearners, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
 _LOADS_IN_PLACE = "__state_dict__"
 _NUMPY = "__numpy__"
 
@@ -31,8 +33,7 @@ class MethodState:
             if isinstance(found, nn.Module):
                 accelerate(found).to(self._device)
         for name, value in self._own().items():
-            if isinstance(value, Tensor):
-                setattr(self.method, name, value.to(self._device))
+            setattr(self.method, name, _placed(value, self._device))
 
     def capture(self) -> dict[str, Any]:
         return {name: self._capture(value, f"self.{name}") for name, value in self._own().items()}
@@ -41,7 +42,10 @@ class MethodState:
         for name in self._own().keys() - state.keys():
             delattr(self.method, name)
         for name, saved in state.items():
-            setattr(self.method, name, self._restore(saved))
+            if isinstance(own := vars(self.method).get(name), nn.Parameter):  # An optimizer may hold it.
+                own.data = self._restore(saved).data
+            else:
+                setattr(self.method, name, self._restore(saved))
 
     def _own(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self.method).items() if name not in self.method._given}
@@ -49,8 +53,9 @@ class MethodState:
     def _capture(self, value: Any, path: str) -> Any:
         if isinstance(value, _STATEFUL):
             if id(value) not in self._built:
-                raise TypeError(f"{path} cannot be checkpointed: make models and learners in `setup`")
-            return {_LOADS_IN_PLACE: list(self._built).index(id(value)), "state": value.state_dict()}
+                raise TypeError(f"{path} cannot be checkpointed: make models, learners and optimizers in `setup`")
+            rest = extras(value) if isinstance(value, nn.Module) else None
+            return {_LOADS_IN_PLACE: list(self._built).index(id(value)), "state": value.state_dict(), "extras": rest}
         if type(value) in (dict, OrderedDict):
             keys = (self._capture(key.item() if isinstance(key, np.generic) else key, path) for key in value)
             return type(value)((key, self._capture(value[key], f"{path}[{key!r}]")) for key in keys)
@@ -65,7 +70,11 @@ class MethodState:
     def _restore(self, saved: Any) -> Any:
         if isinstance(saved, dict) and _LOADS_IN_PLACE in saved:
             built = list(self._built.values())[saved[_LOADS_IN_PLACE]]
-            built.load_state_dict(saved["state"])
+            # An optimizer would keep the checkpoint's own tensors.
+            is_optimizer = isinstance(built, torch.optim.Optimizer)
+            built.load_state_dict(copy.deepcopy(saved["state"]) if is_optimizer else saved["state"])
+            if isinstance(built, nn.Module):
+                restore_extras(built, saved["extras"], self._device)
             return built
         if isinstance(saved, dict) and _NUMPY in saved:
             return saved[_NUMPY].numpy().copy()[()]  # A scalar becomes one again.
@@ -74,6 +83,20 @@ class MethodState:
         if isinstance(saved, list | tuple):
             return type(saved)(self._restore(item) for item in saved)
         return saved.to(self._device, copy=True) if isinstance(saved, Tensor) else saved
+
+
+def _placed(value: Any, device: torch.device) -> Any:
+    """`value` with all the tensors within it on the device. Its lists, dicts and parameters stay the same objects."""
+    if isinstance(value, nn.Parameter):
+        value.data = value.data.to(device)
+    elif isinstance(value, Tensor):
+        return value.to(device)
+    elif isinstance(value, list | dict):
+        for key in range(len(value)) if isinstance(value, list) else list(value):
+            value[key] = _placed(value[key], device)
+    elif type(value) is tuple:
+        return tuple(_placed(item, device) for item in value)
+    return value
 
 
 def _stateful(value: Any) -> list[Any]:

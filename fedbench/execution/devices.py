@@ -9,15 +9,18 @@ import torch
 
 from fedbench.engine.runtime import GpuMode, Runtime
 from fedbench.errors import InputError, unknown
+from fedbench.execution.gpus import try_all, visible
 from fedbench.execution.messages import Post
 
-_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+_CONTROL_GROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 CLIENT_MODELS_SHARE = 0.4  # of a worker's memory; past it they move to disk
 
 
 def posts(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes: int, cells: int) -> list[Post]:
     """By default a GPU has one worker, and a CPU as many as its cores and free memory allow."""
     chosen, memory = resolve(device), free_memory()
+    if chosen != ["cpu"]:
+        try_all(chosen)
     fitting = max(1, min(cores() // threads, memory // cell_bytes))
     count = min(cells, jobs or (fitting if chosen == ["cpu"] else len(chosen)))
     return [Post(chosen[number % len(chosen)], number, memory // count, gpu_mode) for number in range(count)]
@@ -41,29 +44,32 @@ def check(device: str, gpu_mode: str) -> None:
 def resolve(device: str) -> list[str]:
     if device == "cpu":
         return ["cpu"]
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+    gpus = visible()
     if device == "auto":
         return gpus or ["cpu"]
     if device in gpus:
         return [device]
     if device == "cuda" and gpus:
         return gpus
-    raise InputError(f"--device {device}: torch sees {', '.join(gpus) or 'no CUDA device'}")
+    raise InputError(f"--device {device}: torch sees {', '.join(gpus) or 'no CUDA device'}. --device cpu needs none.")
 
 
 def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([count, *(max(1, quota // period) for quota, period in _limits("cpu.max"))])
+    quotas = _limits("", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([count, *(max(1, quota // period) for quota, period in quotas)])
 
 
 def free_memory() -> int:
-    return min([psutil.virtual_memory().available, *(limit for (limit,) in _limits("memory.max"))])
+    limits = _limits("", "memory.max") + _limits("memory", "memory.limit_in_bytes")
+    return min([psutil.virtual_memory().available, *(limit for (limit,) in limits)])
 
 
-def _limits(name: str) -> list[list[int]]:
-    """What a container or a batch job may use, which the machine's own figures do not show."""
-    membership = Path("/proc/self/cgroup")
-    own = Path(membership.read_text().rpartition(":")[2].strip().lstrip("/")) if membership.exists() else Path()
-    files = [_CONTROL_GROUPS / group / name for group in (own, *own.parents)]
-    values = [file.read_text().split() for file in files if file.exists()]
-    return [[int(word) for word in words] for words in values if "max" not in words]
+def _limits(controller: str, *names: str) -> list[list[int]]:
+    """What a container or a batch job may use. Version 1 of cgroups has a tree for each controller, and 2 has one."""
+    lines = (line.split(":", 2) for line in (_MEMBERSHIP.read_text() if _MEMBERSHIP.exists() else "").splitlines())
+    own = Path(next((path for _, named, path in lines if controller in named.split(",")), "").lstrip("/"))
+    folders = [_CONTROL_GROUPS / controller / group for group in (own, *own.parents)]
+    found = [folder for folder in folders if all((folder / name).exists() for name in names)]
+    values = [[word for name in names for word in (folder / name).read_text().split()] for folder in found]
+    return [[int(word) for word in words] for words in values if not {"max", "-1"} & set(words)]

@@ -2,12 +2,12 @@
 
 import math
 import time
-from functools import cache
+from collections.abc import Sequence
 
 import torch
 from torch.nn import functional as F
 
-from fedbench import registry
+from fedbench import plugins, registry
 from fedbench.cell import Cell
 from fedbench.data import scenario
 from fedbench.data.arrays import Shape
@@ -22,10 +22,14 @@ _FIXED_SECONDS = 1.0  # for the data, the models and the last evaluation
 _FIXED_BYTES = 800 * 2**20  # for Python, torch and a batch of inference
 
 
+def seconds_of_all(cells: Sequence[Cell], device: str) -> list[float]:
+    return [cell_seconds(cell, device) for cell in cells]
+
+
 def cell_seconds(cell: Cell, device: str) -> float:
     """The cell's steps, times a timed step of its model, scaled by what its method declares."""
     settings, method = cell.settings, registry.method(cell.method)
-    sizes = scenario.sizes(settings, cell.data.train_size)
+    sizes = scenario.sizes(settings, cell.data)
 
     def epoch(images: int, batch_size: int) -> float:
         step = _step_seconds(settings.model, cell.data.shape, max(2, min(images, batch_size)), settings.threads, device)
@@ -47,7 +51,7 @@ def cell_bytes(cell: Cell) -> int:
     """A generous bound on a worker's memory, without the clients' lasting models, which can move to disk."""
     settings, data, cost = cell.settings, cell.data, max(1, registry.method(cell.method).cost)
     weights, activations, width = _model_sizes(settings.model, data.shape)
-    pixels, pool = math.prod(data.shape), scenario.sizes(settings, data.train_size).pool
+    pixels, pool = math.prod(data.shape), scenario.sizes(settings, data).pool
     batch = min(settings.batch_size, pool) * (not cell.is_probe_row)
     probing = 5 * 4 * (pool + data.test_size) * (pixels if cell.options.get("encoder") == PIXELS else width)
     return int(
@@ -55,10 +59,19 @@ def cell_bytes(cell: Cell) -> int:
     )
 
 
-@cache
+def lasting_bytes(cell: Cell) -> int:
+    """Roughly what the clients' own models take with their optimizers' state, if the method keeps such models."""
+    settings, files = cell.settings, plugins.files(registry.method(cell.method))
+    if not any("client_learners" in plugins.identifiers(file) for file in files):
+        return 0
+    copies = 3 if settings.optimizer == "adam" else 1 + (settings.momentum > 0)
+    return settings.clients * copies * _model_sizes(settings.model, cell.data.shape)[0]
+
+
+@plugins.cached_until_unload
 def _model_sizes(backbone: str, shape: Shape) -> tuple[int, int, int]:
     """Bytes of the weights, bytes that one image keeps for the backward pass, and the number of features."""
-    model, kept = registry.model(backbone)(shape), {}
+    model, kept = registry.backbone(backbone, shape), {}
 
     def note(tensor: torch.Tensor) -> torch.Tensor:
         kept[tensor.data_ptr()] = tensor.nbytes
@@ -70,11 +83,11 @@ def _model_sizes(backbone: str, shape: Shape) -> tuple[int, int, int]:
     return sum(weights.values()), sum(kept[key] for key in kept.keys() - weights.keys()) // 2, model.width
 
 
-@cache
+@plugins.cached_until_unload
 def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, device: str) -> float:
     timed_size = min(batch_size, _LARGE_BATCH)
-    model = accelerate(Classifier(registry.model(backbone)(shape), classes=2)).to(device)
-    moments = Moments(Optimizer("adam", lr=1e-3), list(model.parameters()))
+    model = accelerate(Classifier(registry.backbone(backbone, shape), classes=2)).to(device)
+    moments = Moments(Optimizer("adam", lr=1e-3), [each for each in model.parameters() if each.requires_grad])
     images, labels = torch.rand(timed_size, *shape, device=device), torch.arange(timed_size, device=device) % 2
     previous_threads = torch.get_num_threads()
     torch.set_num_threads(threads)

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 
+from fedbench import plugins
 from fedbench.cell import Cell
 from fedbench.config.suite import Suite
 from fedbench.errors import InputError
-from fedbench.execution import devices, estimate
+from fedbench.execution import devices, estimate, gpus
 from fedbench.execution.estimate import Forecast, in_words
 from fedbench.execution.messages import Post
 from fedbench.execution.pool import Pool
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from fedbench.execution.cluster import Cluster
 
 LONG_RUN_SECONDS = 12 * 3600
+LARGE_STATE_BYTES = 4e9
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,10 @@ class Session:
         if not self._expected:
             return
         used = list(dict.fromkeys(post.device for post in self._posts))
-        for key, cell in self._expected.items():
-            self._forecast.add(key, estimate.cell_seconds(cell, used[0] if used else "cpu"))
+        cells, on_gpu = list(self._expected.values()), used not in ([], ["cpu"])
+        times = gpus.apart(estimate.seconds_of_all, cells, used[0]) if on_gpu else estimate.seconds_of_all(cells, "cpu")
+        for key, own in zip(self._expected, times, strict=True):
+            self._forecast.add(key, own)
         seconds, count = self._forecast.seconds_left, self._forecast.workers
         hardware = f"{count} worker{'s' * (count > 1)} " + (f"on {', '.join(used)}" if used else "like this CPU")
         self._console.print(f"Estimated time: about {in_words(seconds)}, with {hardware}.", soft_wrap=True)
@@ -109,6 +113,10 @@ class Session:
             self._console.print(
                 f"That uses {count * self._threads} of {cores} cores. To use the rest, {advice}.", soft_wrap=True
             )
+        if (lasting := max(map(estimate.lasting_bytes, cells))) > LARGE_STATE_BYTES:
+            place = "the GPU's memory, or else --device cpu" if on_gpu else "memory or disk"
+            need = f"A cell whose clients keep their models needs at least {lasting / 1e9:.0f} GB of {place}"
+            self._console.print(f"{need}, and as much disk for its checkpoint.", style="yellow", soft_wrap=True)
         if seconds > LONG_RUN_SECONDS:
             has_quick = "quick" in self._suite.scales and self._scale != "quick"
             advice = " For a smaller table that finishes far sooner, add --scale quick." if has_quick else ""
@@ -118,6 +126,8 @@ class Session:
     def submit(self, run: RunInfo, cell: Cell, pause_after: int | None = None) -> None:
         assert self._executor
         self._runs[run.key] = run
+        if own := {kind: each for kind, each in cell.references.items() if plugins.split(each)}:
+            self._resources.store.folder(cell.id).note_code(own)
         self._executor.submit(run.key, cell, pause_after)
 
     def stops(self) -> Iterator[RunInfo]:

@@ -64,5 +64,5 @@ class Supplies:
         use = (name, cell.settings.model, cell.data.shape)
         if use not in self._downloads:
             self._downloads[use] = saved.download(name)
-            saved.read(self._downloads[use], name).load_into(registry.model(cell.settings.model)(cell.data.shape))
+            saved.read(self._downloads[use], name).load_into(registry.backbone(cell.settings.model, cell.data.shape))
         return cell.with_values({"init": str(self._downloads[use])})

@@ -34,11 +34,11 @@ class Outbox:
             os._exit(0)
 
 
-def _listen(jobs: queue.SimpleQueue[bytes]) -> None:
+def _listen(pipe: BinaryIO, jobs: queue.SimpleQueue[bytes]) -> None:
     """Ends the process as soon as the coordinator closes the pipe, as it also does by dying."""
     try:
         while True:
-            jobs.put(pickle.load(sys.stdin.buffer))
+            jobs.put(pickle.load(pipe))
     finally:
         os._exit(0)
 
@@ -47,7 +47,10 @@ def main(post: Post) -> None:
     outbox = Outbox(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # What a method prints must not mix with the updates.
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+    # On Windows, a thread that waits on standard input blocks the loading of NumPy's libraries.
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_listen, args=(pipe, jobs), daemon=True).start()
 
     import torch  # Only now, so that the thread above already watches the coordinator.
 
@@ -85,4 +88,4 @@ if __name__ == "__main__":
         main(Post(**json.loads(sys.argv[1])))
     finally:
         traceback.print_exc()
-        os._exit(1)  # A normal exit would abort, because the listening thread holds standard input.
+        os._exit(1)  # A normal exit would abort, because the listening thread holds the pipe.

@@ -2,8 +2,10 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from fedbench.data.arrays import Shape
+from fedbench.models.modules import detach_attributes, keeping_modes, mark_frozen, start_training
 
 
 class Backbone(nn.Module):
@@ -24,6 +26,26 @@ class Backbone(nn.Module):
     def adopt(self, exported: dict[str, Tensor]) -> None:
         """The reverse of `export`. BatchNorm's counters may be absent."""
         self.load_state_dict(self.state_dict() | exported)
+
+
+def build(model: type[Backbone], shape: Shape) -> Backbone:
+    """A new backbone, as a plain training loop would have it before its first step."""
+    backbone = model(shape)
+    if not model.__module__.startswith("fedbench.models."):
+        backbone.register_forward_pre_hook(_plain_images)
+    with torch.no_grad():
+        if any(is_lazy(tensor) for tensor in (*backbone.parameters(), *backbone.buffers())):
+            with keeping_modes(backbone):
+                backbone.eval()(torch.zeros(2, *shape))
+    mark_frozen(backbone)
+    start_training(backbone)
+    detach_attributes(backbone)
+    return backbone
+
+
+def _plain_images(backbone: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """A user's model may count on the usual memory layout, for `view`, and on having the batch to itself."""
+    return tuple(images.clone(memory_format=torch.contiguous_format) for images in inputs)
 
 
 class Classifier(nn.Module):

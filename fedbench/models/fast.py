@@ -9,6 +9,7 @@ from torch.autograd import Function
 from torch.nn import functional as F
 
 from fedbench.models.kernels import product
+from fedbench.torch_internals import backward_will_reach, is_within_func_transform
 
 Model = TypeVar("Model", bound=nn.Module)
 Pair = tuple[int, ...]
@@ -112,13 +113,13 @@ def _needs(context: Any, position: int) -> bool:
     """Whether this backward pass uses an input's gradient. It may be for another model's parameters only."""
     node = context.next_functions[position][0]
     try:
-        return node is not None and torch._C._will_engine_execute_node(node)
+        return node is not None and backward_will_reach(node)
     except RuntimeError:  # Under `torch.autograd.grad`, torch cannot tell for a leaf.
         return True
 
 
 def _is_plain(inputs: Tensor) -> bool:
-    transformed = torch.is_autocast_enabled("cpu") or torch._C._are_functorch_transforms_active()
+    transformed = torch.is_autocast_enabled("cpu") or is_within_func_transform()
     return inputs.is_cpu and inputs.numel() > 0 and not transformed
 
 

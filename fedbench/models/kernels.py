@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fedbench.hardware import processor
+from fedbench.torch_internals import onednn_product
 
 # torch's own product is MKL's, which is the faster on Intel's processors and runs at half speed on AMD's.
 _USES_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in processor().replace("AMD64", "")
@@ -13,7 +14,7 @@ def product(a: Tensor, b: Tensor) -> Tensor:
     """a @ b.T."""
     needs_gradient = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
     if _USES_ONEDNN and a.is_cpu and a.dtype == torch.float32 and not needs_gradient:
-        return torch.ops.mkldnn._linear_pointwise(a, _dense(b), None, "none", [], "")  # type: ignore[no-any-return]
+        return onednn_product(a, _dense(b))
     return a @ b.T
 
 

@@ -49,8 +49,6 @@ class ResNet9(Backbone):
             _conv(256, 512),
             pool,
             _Residual(512),
-            nn.AdaptiveMaxPool2d(1),
-            nn.Flatten(),
         )
         self.to(memory_format=torch.channels_last)
 
@@ -60,5 +58,5 @@ class ResNet9(Backbone):
         return head
 
     def forward(self, images: Tensor) -> Tensor:
-        features: Tensor = self.layers(images.contiguous(memory_format=torch.channels_last))
-        return features
+        maps: Tensor = self.layers(images.contiguous(memory_format=torch.channels_last))
+        return maps.amax((2, 3))  # Adaptive pooling has no deterministic gradient on a GPU.

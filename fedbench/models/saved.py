@@ -29,9 +29,17 @@ class SavedWeights:
 
     def load_into(self, backbone: Backbone, index: int = 0) -> None:
         """The backbone may lie under any prefix, among other tensors."""
+        try:
+            backbone.load_state_dict(backbone.state_dict() | self._matching(index, backbone.state_dict()))
+        except InputError as mismatch:
+            try:
+                backbone.adopt(self._matching(index, backbone.export()))  # another library's names and shapes
+            except InputError as error:
+                is_native = any(name.endswith(next(iter(backbone.state_dict()))) for name in self.models[index])
+                raise (mismatch if is_native else error) from None
+
+    def _matching(self, index: int, layout: State) -> State:
         state = self.models[index]
-        native = any(name.endswith(next(iter(backbone.state_dict()))) for name in state)  # or another library's
-        layout = backbone.state_dict() if native else backbone.export()
         needed = {name: own for name, own in layout.items() if own.is_floating_point()}
         first = next(iter(needed))
         prefixes = [name.removesuffix(first) for name in state if name == first or name.endswith(f".{first}")]
@@ -51,10 +59,7 @@ class SavedWeights:
                 raise InputError(f"{self.path} is of another model or image shape: {name} is {shapes}")
             if not tensor.isfinite().all():
                 raise InputError(f"{self.path} holds values in {name} that are not finite")
-        if native:
-            backbone.load_state_dict(layout | found)
-        else:
-            backbone.adopt(found)
+        return found
 
 
 def fingerprint(path: Path) -> str:
@@ -83,14 +88,15 @@ def download(name: str) -> Path:
 
 
 def read(path: Path, name: str | None = None) -> SavedWeights:
-    content = _load(path)
+    content = load(path)
     if isinstance(content, dict) and {"models", "model_of_client"} <= content.keys():
         models = [_as_state(model, path) for model in content["models"]]
         return SavedWeights(path, models, content["model_of_client"] if len(models) > 1 else None)
     return SavedWeights(name or path, [_as_state(content, path)], None)
 
 
-def _load(path: Path) -> Any:
+def load(path: Path) -> Any:
+    """What a file of tensors holds."""
     try:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)

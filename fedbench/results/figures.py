@@ -125,6 +125,8 @@ def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: 
 
 
 def _title(name: str, entries: list[Entry]) -> str:
+    if any(entry.count("diverged") for entry in entries):
+        return f"{name} (without diverged seeds)"
     return f"{name} (seeds missing)" if any(len(entry.done) < len(entry.cells) for entry in entries) else name
 
 

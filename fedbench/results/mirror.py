@@ -10,7 +10,7 @@ from typing import Self
 from filelock import FileLock
 from rich.console import Console
 
-from fedbench.results import tracking
+from fedbench.results import sqlite, tracking
 from fedbench.results.store import Store
 from fedbench.results.tracking import Experiment, RunInfo, StudyInfo
 
@@ -105,8 +105,9 @@ class Mirror:
             self._waiting_since = None
 
     def _ended_runs(self) -> set[tuple[str, str, str]]:
-        if not self._has_server and self._store.mlflow_database.exists():
-            with suppress(sqlite3.Error), closing(sqlite3.connect(self._store.mlflow_database)) as database:
+        path = self._store.mlflow_database
+        if not self._has_server and path.exists() and not sqlite.is_damaged(path):
+            with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
                 return set(database.execute(_ENDED_RUNS, [self._suite]))
         return set()
 

@@ -11,7 +11,8 @@ from typing import Any
 from fedbench import registry
 from fedbench.config.plan import Plan
 from fedbench.config.suite import PAPER, Layer
-from fedbench.results.table import MIN_HEADROOM, Summary, Table
+from fedbench.data import summary as data_summary
+from fedbench.results.table import MIN_HEADROOM, Entry, Summary, Table
 
 _FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init)=(['"]?).*[/\\](?=[^'"])""")
 _SCALES = {
@@ -105,10 +106,27 @@ def assignments(values: dict[str, Any]) -> str:
     return ", ".join(f"{key}={json.dumps(value)}" for key, value in values.items())
 
 
-def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str]) -> Grid:
+def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str], marks_lost: bool = True) -> Grid:
     """Leaves out the rows that have nothing to show."""
-    body = [[_row_name(table, row), *(text(row, column) for column in table.columns)] for row in table.rows]
+
+    def marked(row: str, column: str) -> str:
+        own = text(row, column)
+        return f"{own}{_lost_seeds(table.entries[row, column])}" if own and marks_lost else own
+
+    body = [[_row_name(table, row), *(marked(row, column) for column in table.columns)] for row in table.rows]
     return Grid(title, caption, ["Method", *table.columns], [line for line in body if any(line[1:])])
+
+
+def _lost_seeds(entry: Entry, whose: str = "") -> str:
+    """A mean over the other seeds is likely too good."""
+    lost = [f"{entry.count(status)} {status}" for status in ("diverged", "failed") if entry.count(status)]
+    return f" ({whose}{', '.join(lost)})" if lost else ""
+
+
+def _lost_by(table: Table, column: str, *roles: str) -> str:
+    """The same for the rows that a difference rests on."""
+    rows = {"floor": table.plan.suite.floor, "ceiling": table.plan.suite.ceiling}
+    return "".join(_lost_seeds(table.entries[str(rows[role]), column], f"{role}: ") for role in roles)
 
 
 def _row_name(table: Table, row: str) -> str:
@@ -124,7 +142,7 @@ def _accuracy(table: Table) -> Grid:
     caption = f"Top-1 in percent on the {' or '.join(scored_on)} images after the last round: mean ± sd over n seeds."
     if probes := _probes(table):
         caption += f" Encoders are frozen, and scored by {probes}, fitted on all clients' labeled images together."
-    grid = _grid(table, "Accuracy", caption, lambda *at: _with_seeds(table, at, scored_on))
+    grid = _grid(table, "Accuracy", caption, lambda *at: _with_seeds(table, at, scored_on), marks_lost=False)
     bold = {(table.rows.index(row), at) for at, column in enumerate(table.columns, 1) for row in table.leaders(column)}
     caption += " Bold is the best mean among the rows that have no role and all their seeds." if bold else ""
     return replace(grid, caption=caption, bold=frozenset(bold), notes=tuple(_accuracy_notes(table)))
@@ -134,6 +152,8 @@ def _accuracy_notes(table: Table) -> Iterator[str]:
     plan = table.plan
     for column in filter(table.lacks_headroom, table.columns):
         yield f"The column {column} cannot rank methods: its ceiling is under {MIN_HEADROOM} points above its floor."
+    for name, data in plan.datasets:
+        yield from (f"{name}: {caution}" for caution in data_summary.cautions(data))
     if plan.awaiting_tuning:
         yield "An entry that is not tuned repeats another row. `fedbench tune`, then `run --tuned`, sets it apart."
     yield from hidden_records(table)
@@ -179,8 +199,12 @@ def _spread(summary: Summary | None) -> str:
 
 
 def _gain(table: Table) -> Grid:
+    def text(row: str, column: str) -> str:
+        gain = table.gain(row, column)
+        return _difference(gain) + _lost_by(table, column, "floor") if gain else ""
+
     caption = f"Points above {table.plan.suite.floor}, paired by seed, with the 95% interval from two seeds on."
-    return _grid(table, "Difference to the floor", caption, lambda *at: _difference(table.gain(*at)))
+    return _grid(table, "Difference to the floor", caption, text)
 
 
 def _difference(summary: Summary | None) -> str:
@@ -199,7 +223,12 @@ def _headroom(table: Table) -> Grid:
     caption = f"The headroom is {suite.ceiling} minus {suite.floor}, paired by seed. Each row has its share of it: "
     caption += f"0% is the floor, and 100% the ceiling. A column with less than {MIN_HEADROOM} points has no shares."
     grid = _grid(table, "Headroom", caption, text)
-    points = [_difference(table.headroom(column)) for column in table.columns]
+    points = [
+        _difference(headroom) + _lost_by(table, column, "floor", "ceiling")
+        if (headroom := table.headroom(column))
+        else ""
+        for column in table.columns
+    ]
     return replace(grid, body=[["Headroom in points", *points], *grid.body] if any(points) else [])
 
 
@@ -222,7 +251,7 @@ def _tuning(table: Table) -> Grid:
         return f"{assignments(tuning.values)} ({', '.join(details)})"
 
     caption = "Chosen on validation labels that the other entries had no use of. Those keep the suite's values."
-    return _grid(table, "Tuned options", caption, text)
+    return _grid(table, "Tuned options", caption, text, marks_lost=False)
 
 
 def _reported(table: Table) -> Grid:
@@ -230,7 +259,8 @@ def _reported(table: Table) -> Grid:
         figure = table.plan.suite.reported.get(row, {}).get(column)
         return "" if figure is None else f"{figure:g}"
 
-    return _grid(table, "Reported", "The paper's own accuracies at its full scale. They were not measured here.", text)
+    caption = "The paper's own accuracies at its full scale. They were not measured here."
+    return _grid(table, "Reported", caption, text, marks_lost=False)
 
 
 def _local(table: Table) -> Grid:

@@ -18,7 +18,7 @@ MAX_CLASS_COLUMNS = 12
 
 def class_counts(scenario: Scenario) -> Indices:
     """(clients, classes)"""
-    return np.stack([np.bincount(shard.labels, minlength=scenario.classes) for shard in scenario.shards])
+    return np.stack([shard.class_counts(scenario.classes) for shard in scenario.shards])
 
 
 def grid(scenario: Scenario, names: Sequence[str], caption: str) -> Grid:
@@ -31,7 +31,8 @@ def grid(scenario: Scenario, names: Sequence[str], caption: str) -> Grid:
         totals = [client, len(shard), shard.labeled, np.count_nonzero(counts)]
         body.append([str(value) for value in (*totals, *(counts if few_classes else [", ".join(largest)]))])
     classes = names if few_classes else ["Largest classes"]
-    return Grid("Partition", caption, ["Client", "Images", "Labeled", "Classes", *classes], body)
+    total = f"There are {scenario.label_count:,} labels in all."
+    return Grid("Partition", caption, ["Client", "Images", "Labeled", "Classes", *classes], body, notes=(total,))
 
 
 def draw(scenario: Scenario, title: str, path: Path) -> None:

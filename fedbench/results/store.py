@@ -12,9 +12,10 @@ from typing import Any
 from filelock import BaseFileLock, FileLock
 
 from fedbench.errors import InputError
-from fedbench.files import atomic, write_text
+from fedbench.files import RECORDS, atomic, write_text
 
 FORMAT = 1
+_CODE = ".code"
 FINISHED = ("done", "diverged")
 _FOLDER = re.compile(r"""(?<![^\s'"(])/(?:(?!\s/)[^'":\n])*/""")
 
@@ -91,6 +92,16 @@ class CellFolder:
         """A t-SNE map: what it is `of`, its `points` and their `labels`. Empty unless a probe scored the cell."""
         return self._read("embedding")
 
+    def note_code(self, references: dict[str, str]) -> None:
+        """Where the user's files lie with which this very folder's cell runs. `merge` leaves the note behind."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._write(_CODE, {"references": references, "inode": self.path.stat().st_ino})
+
+    def noted_code(self) -> dict[str, str]:
+        """Empty in a copy of the folder, which has another inode and may come from anyone."""
+        note = self._read(_CODE)
+        return note["references"] if note.get("inode") == self.path.stat().st_ino else {}
+
     def finish(self, result: dict[str, Any]) -> None:
         self._write("result", result | {"ended": _now()})
         self.checkpoint.unlink(missing_ok=True)
@@ -132,6 +143,8 @@ class Store:
         self._inputs: dict[str, dict[str, Any]] = {}
 
     def ensure_writable(self) -> None:
+        if (self.root / RECORDS / "cells").is_dir():
+            raise InputError(f"--out: {self.root} holds published leaderboards, which only `publish` may change")
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=self.root).close()

@@ -69,6 +69,9 @@ class Entry:
     def status(self, seed: int) -> str:
         return self.records[seed].status if seed in self.records else "pending"
 
+    def count(self, status: str) -> int:
+        return sum(record.status == status for record in self.records.values())
+
     @property
     def done(self) -> dict[int, Record]:
         return {seed: record for seed, record in self.records.items() if record.status == "done"}
@@ -87,9 +90,9 @@ class Entry:
         rounds = [each for record in self.done.values() for each in record.rounds[part] if "pseudo_labeled" in each]
         if not rounds:
             return None
-        shares = [metrics["pseudo_labeled"] for metrics in rounds]
-        precisions = [metrics.get("pseudo_label_precision", 0) for metrics in rounds]
-        return fmean(shares), fmean(precisions, shares) if any(shares) else None
+        scored = [each for each in rounds if "pseudo_label_precision" in each]
+        precisions, shares = ([each[name] for each in scored] for name in ("pseudo_label_precision", "pseudo_labeled"))
+        return fmean(each["pseudo_labeled"] for each in rounds), fmean(precisions, shares) if scored else None
 
 
 class Table:
@@ -187,6 +190,7 @@ class Table:
                 }
                 line |= {name: figures.get(name) for name in _LINE_FIGURES}
                 line |= {"scale": self.plan.selection.scale, "cell": record.cell["id"] if record else cell.id}
+                line |= {"labels": figures.get("labels")}
                 lines.append(line | {name: figures.get(name) for name in probed})
         return lines
 
@@ -213,6 +217,7 @@ class Table:
                     "gain_high": high,
                 }
                 | {"reported": self.plan.suite.reported.get(row, {}).get(column)}
+                | {status: entry.count(status) for status in ("diverged", "failed")}
                 | {"headroom": headroom and headroom.mean, "headroom_share": self.share_of_headroom(row, column)}
             )
         return lines

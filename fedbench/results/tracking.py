@@ -18,7 +18,6 @@ PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_M
 # By default one call to a server that is down blocks for minutes.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "4"}
 _TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # The UI would open on its views of language models.
-_METRIC_NAME = re.compile(r"\w[\w .-]{0,200}(/\w[\w .-]{0,40})?")  # MLflow would refuse the whole batch for another.
 _STATUS = {"pending": "RUNNING", "done": "FINISHED", "diverged": "FAILED", "failed": "FAILED", "pruned": "KILLED"}
 
 
@@ -57,6 +56,12 @@ def state(info: RunInfo, record: Record) -> tuple[str, str]:
     return record.result.get("ended", "never"), _STATUS["pruned" if info.is_pruned else record.status]
 
 
+def metric_name(name: str) -> str:
+    """MLflow refuses a whole batch for one name with another character, or one that reads as a path."""
+    parts = re.sub(r"[^\w ./-]", "_", name)[:250].split("/")
+    return "/".join(re.sub(r"^\.|^$", "_", part) for part in parts)[:250].rstrip("/")
+
+
 class Experiment:
     """Writes whatever MLflow lacks, so that repeating a call repeats nothing."""
 
@@ -84,17 +89,14 @@ class Experiment:
             return int(run.info.start_time + 1000 * row.get("seconds", 0))
 
         metrics = [
-            Metric(key, row[key], time_of(row), int(row[step]))
+            Metric(metric_name(key), row[key], time_of(row), int(row[step]))
             for step, rows in (("stage", record.preparation), ("round", record.rounds))
             for row in rows[int(run.data.metrics.get(step, 0)) :]
             for key in sorted(row, key=lambda key: key == step)  # Last, since it marks the row as sent.
-            if _METRIC_NAME.fullmatch(key)
         ]
-        scores = [key for key in record.result if key.endswith("accuracy") and key not in run.data.metrics]
+        scores = [key for key in record.result if key.endswith("accuracy") and metric_name(key) not in run.data.metrics]
         metrics += [
-            Metric(key, record.result[key], time_of(record.result), len(record.rounds))
-            for key in scores
-            if _METRIC_NAME.fullmatch(key)
+            Metric(metric_name(key), record.result[key], time_of(record.result), len(record.rounds)) for key in scores
         ]
         outcome = {"status": status} | {key: record.result.get(key, "") for key in ("ended", "error", "weights_hash")}
         parameters = [

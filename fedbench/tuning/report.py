@@ -50,7 +50,7 @@ def findings(studies: Sequence[Study], planner: Planner) -> dict[Place, Finding]
             values=best.values,
             trials=len(study.trials),
             pruned=sum(trial.status == "pruned" for trial in study.trials),
-            validation_images=scenario.sizes(study.default.settings, study.default.data.train_size).validation,
+            validation_images=scenario.sizes(study.default.settings, study.default.data).validation,
             untuned_cell=planner.untuned_id(*place),
         )
         for study in studies

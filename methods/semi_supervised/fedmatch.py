@@ -21,6 +21,7 @@ from fedbench import (
     RandAugment,
     Sparse,
     Uniform,
+    changing_buffers,
     fit_statistics,
     full_sizes,
     infer,
@@ -28,7 +29,6 @@ from fedbench import (
     masked_mean,
     option,
     plain,
-    squared_distance,
 )
 
 PAPER_LR = 1e-3
@@ -36,17 +36,27 @@ INITIAL_PSI = 0.2  # as a multiple of σ
 
 
 class Decomposed(nn.Module):
-    """A network whose every weight is θ = σ + ψ. It starts with θ at the weights of `network`."""
+    """A network whose every trainable weight is θ = σ + ψ. It starts with θ at the weights of `network`."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.sigma = network  # It also holds the buffers.
-        for weight in network.parameters():
+        self.sigma = network  # It also holds the buffers and the frozen weights.
+        self.names = tuple(name for name, weight in network.named_parameters() if weight.requires_grad)
+        sizes = zip(network.parameters(), full_sizes(network), strict=True)
+        self.sizes = tuple(size for weight, size in sizes if weight.requires_grad)
+        for weight in self.sigmas():
             weight.data /= 1 + INITIAL_PSI
-        self.psi = nn.ParameterList(INITIAL_PSI * weight.detach() for weight in network.parameters())
+        self.psi = nn.ParameterList(INITIAL_PSI * weight.detach() for weight in self.sigmas())
+
+    def sigmas(self) -> list[Tensor]:
+        return [self.sigma.get_parameter(name) for name in self.names]
+
+    def parts(self) -> list[Tensor]:
+        """The tensors of σ, and then those of ψ."""
+        return [*self.sigmas(), *self.psi]
 
     def forward(self, images: Tensor) -> Tensor:
-        theta = {name: sigma + psi for (name, sigma), psi in zip(self.sigma.named_parameters(), self.psi, strict=True)}
+        theta = {name: sigma + psi for name, sigma, psi in zip(self.names, self.sigmas(), self.psi, strict=True)}
         logits: Tensor = torch.func.functional_call(self.sigma, theta, images)
         return logits
 
@@ -56,9 +66,8 @@ class Decomposed(nn.Module):
 
 
 def changes(sender: Decomposed, receiver: Decomposed, threshold: float) -> Iterator[Sparse]:
-    """For each tensor of σ and then of ψ, the sender's entries that differ from the receiver's."""
-    sizes = full_sizes(sender.sigma) * 2
-    for own, other, size in zip(sender.parameters(), receiver.parameters(), sizes, strict=True):
+    """For each of their parts, the sender's entries that differ from the receiver's."""
+    for own, other, size in zip(sender.parts(), receiver.parts(), sender.sizes * 2, strict=True):
         yield Sparse(own, ~((own - other).abs() <= threshold), size)  # A NaN has changed too.
 
 
@@ -170,9 +179,9 @@ class FedMatch(Method):
         helper = copy.deepcopy(self.learners[other].model)
         for own, shared in zip(helper.sigma.parameters(), self.global_model.sigma.parameters(), strict=True):
             own.data = shared.data
-        for psi, size in zip(helper.psi, full_sizes(helper.sigma), strict=True):
+        for psi, size in zip(helper.psi, helper.sizes, strict=True):
             self.channel.down(Sparse(psi, psi != 0, size))
-        for buffer in helper.buffers():
+        for buffer in changing_buffers(helper):
             self.channel.down(buffer)
         return helper
 
@@ -180,7 +189,8 @@ class FedMatch(Method):
         return self.options.classification_weight * F.cross_entropy(model(batch.x), batch.y)
 
     def unsupervised_loss(self, model: Decomposed, batch: Batch) -> Tensor:
-        l2 = squared_distance(model.psi, model.sigma)
+        pairs = zip(model.psi, model.sigmas(), strict=True)
+        l2 = torch.stack([F.mse_loss(psi, sigma.detach(), reduction="sum") for psi, sigma in pairs]).sum()
         l1 = torch.stack([psi.abs().sum() for psi in model.psi]).sum()
         # Each step closes 2 * lr * weight of the gap to σ, which would overshoot at a high rate if it were not scaled.
         loss = self.options.l2_weight * min(1, PAPER_LR / self.settings.lr) * l2 + self.options.l1_weight * l1
@@ -205,9 +215,9 @@ class FedMatch(Method):
         learner = self.learners[client]
         threshold = self.options.change_threshold if client.index in self.embeddings else -1
         updates = changes(self.global_model, learner.model, threshold)
-        for own, update in zip(learner.model.parameters(), updates, strict=True):
+        for own, update in zip(learner.model.parts(), updates, strict=True):
             own.copy_(self.channel.down(update).applied_to(own))
-        for shared_buffer, own_buffer in zip(self.global_model.buffers(), learner.model.buffers(), strict=True):
+        for shared_buffer, own_buffer in zip(*map(changing_buffers, (self.global_model, learner.model)), strict=True):
             own_buffer.copy_(self.channel.down(shared_buffer))
         learner.reset_optimizer()
 
@@ -218,11 +228,11 @@ class FedMatch(Method):
         model.drop_small_psi(self.options.psi_threshold)
         updates = changes(model, self.global_model, self.options.change_threshold)
         kept_back = len(model.psi) if self.at_server else 0  # σ comes first, and then is the server's alone.
-        tensors = zip(model.parameters(), self.global_model.parameters(), updates, strict=True)
+        tensors = zip(model.parts(), self.global_model.parts(), updates, strict=True)
         for position, (own, shared, update) in enumerate(tensors):
             own.copy_(shared if position < kept_back else self.channel.up(update).applied_to(shared))
         fit_statistics(model, client.images)  # The running ones include strong views, which no test image resembles.
-        for buffer in model.buffers():
+        for buffer in changing_buffers(model):
             self.channel.up(buffer)
         return model
 

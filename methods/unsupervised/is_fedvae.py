@@ -110,8 +110,10 @@ class ISFedVAE(Method):
         self.mixed = 1  # K, the number of posteriors in q_s
 
     def round(self, clients: Sequence[Client]) -> None:
+        everyone = self.clients if self.round_number == 1 else clients
+        samples = {each: self.permutation(len(each), "statistics", each)[:STATISTICS_IMAGES] for each in everyone}
         if self.round_number == 1:
-            self.fit_batch_norm(self.clients)
+            self.fit_batch_norm(self.clients, samples)
         self.mixed = len(clients) if self.options.federated else 1
         orders = {client: self.permutation(len(client), "pairing", client) for client in clients}
         if self.options.federated:
@@ -124,17 +126,16 @@ class ISFedVAE(Method):
                 others = torch.stack(without(uploads[client], received, self.mixed), dim=1)
             else:
                 others = client.images.new_zeros((len(client), 2, 1), dtype=torch.float32)
-            samples = Samples(client.images[orders[client]], others)
-            return client.batches(Draw(samples, (weak, Noise(self.options.latent_size))))
+            paired = Samples(client.images[orders[client]], others)
+            return client.batches(Draw(paired, (weak, Noise(self.options.latent_size))))
 
         self.learners.fit(clients, batches)
-        self.fit_batch_norm(clients)
+        self.fit_batch_norm(clients, samples)
 
-    def fit_batch_norm(self, clients: Sequence[Client]) -> None:
+    def fit_batch_norm(self, clients: Sequence[Client], samples: dict[Client, Tensor]) -> None:
         """Running statistics lag behind large steps, and would give posteriors and features far from training's."""
         for client in clients:
-            chosen = self.permutation(len(client), "statistics", client)[:STATISTICS_IMAGES]
-            fit_statistics(self.predictor(client), client.images[chosen])
+            fit_statistics(self.predictor(client), client.images[samples[client]])
 
     @torch.no_grad()
     def upload(self, client: Client, order: Tensor) -> Gaussian:

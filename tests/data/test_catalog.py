@@ -58,12 +58,12 @@ def test_order_layout_and_types_do_not_change_a_dataset(digits, changes):
     [
         ({"y_test": lambda y: None}, "it lacks y_test"),
         ({"y_train": lambda y: y[1:]}, "one label for each of 1437 images"),
-        ({"y_train": lambda y: y - 1}, "whole numbers from 0"),
+        ({"y_train": lambda y: y - 2}, "whole numbers from 0"),
         ({"y_test": lambda y: y + 1}, "y_test has the label 10"),
-        ({"y_train": lambda y: y.astype(object)}, "Object arrays"),
+        ({"y_train": lambda y: y.astype(object)}, "y_train holds Python objects"),
         ({"x": lambda x: x.reshape(len(x), -1)}, "x_train has shape (1437, 64)"),
         ({"x": lambda x: (x - 100.0) / 50}, "save them unnormalized"),
-        ({"x": lambda x: x * np.nan}, "pixels run from nan"),
+        ({"x": lambda x: x * np.nan}, "x_train run from nan"),
         ({"x_test": lambda x: x / 255}, "scale both alike"),
     ],
 )

@@ -99,7 +99,7 @@ def test_a_changed_image_makes_a_new_cell():
     [
         (lambda: Path("data/train/a/2.jpg").write_text("<html>"), r"2\.jpg cannot be read as an image"),
         (lambda: Path("data/train/a/2.heic").touch(), "this format is not read"),
-        (lambda: Path("data/test").rename("data/val"), "no images under `test`"),
+        (lambda: Path("data/test").rename("data/other"), "no images under `test`"),
         (lambda: put("test/c/1.png"), "c is a class that has no training image"),
         (lambda: put("train/1.png"), "does not lie directly in a class's folder"),
         (lambda: put("train/a/more/1.png"), "one folder deeper"),

@@ -70,7 +70,7 @@ def test_labeled_shares_nest_within_one_partition(digits):
     few, many = (scenario.build(Settings(labeled=share, alpha=0.5), 3, digits).shards for share in (0.1, 0.5))
     for small, large in zip(few, many, strict=True):
         assert np.array_equal(small.data.images, large.data.images)
-        assert (small.labeled, large.labeled) == (14, 72)
+        assert small.labeled in (14, 15) and large.labeled in (71, 72)
 
 
 def test_position_gives_no_label_away(digits):

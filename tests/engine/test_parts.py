@@ -24,7 +24,7 @@ from fedbench.data.scenario import Scenario, Shard
 from fedbench.engine.batches import batch_indices
 from fedbench.engine.channel import Channel, size_in_bytes
 from fedbench.engine.evaluate import evaluate
-from fedbench.engine.journal import Journal
+from fedbench.engine.journal import SHOWN, Journal
 from fedbench.engine.learner import Learner, Recipe
 from fedbench.engine.optimizer import Moments
 from fedbench.engine.runner import load_scenario
@@ -167,7 +167,7 @@ def test_nt_xent_on_matched_and_collapsed_pairs():
 
 
 def test_pseudo_labels_are_scored_against_the_hidden_labels():
-    journal, labels = Journal(torch.tensor([UNLABELED, 0, 1, 2, 3, 4])), torch.tensor([0, 1, 0, UNLABELED])
+    journal, labels = Journal(torch.tensor([SHOWN, 0, 1, 2, 3, 4])), torch.tensor([0, 1, 0, UNLABELED])
     journal.log_pseudo_labels(torch.arange(1, 5), labels.flip(0), client=0)
     journal.log_pseudo_labels(torch.arange(1, 5), labels, client=0)
     assert journal.metrics() == pytest.approx({"pseudo_labeled": 75, "pseudo_label_precision": 200 / 3})

@@ -191,11 +191,13 @@ def test_a_record_of_a_later_format_is_refused(tmp_path):
 @pytest.mark.parametrize("method", registry.methods())
 def test_cuda_follows_the_cpu_and_resumes(method, tmp_path):
     cell, folder = make_cell(method, optimizer="sgd"), CellFolder(tmp_path / "cuda")
-    with pytest.raises(Killed):
-        run(cell, folder, die_after_stages=1, device="cuda:0")
+    if not cell.is_probe_row:  # Its one stage leaves no checkpoint.
+        with pytest.raises(Killed):
+            run(cell, folder, die_after_stages=1, device="cuda:0")
     on_gpu, on_cpu = run(cell, folder, device="cuda:0"), run(cell, CellFolder(tmp_path / "cpu"))
     assert on_gpu.status == "done"
-    assert on_gpu.rounds[0].get("loss") == pytest.approx(on_cpu.rounds[0].get("loss"), rel=0.05)
+    figure = next(name for name in ("loss", "server_loss", "curve_accuracy") if name in on_cpu.rounds[0])
+    assert on_gpu.rounds[0][figure] == pytest.approx(on_cpu.rounds[0][figure], rel=0.05)
 
 
 def test_stages_that_are_short_beside_a_checkpoint_share_one(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import torch
 import torchvision
 from helpers import digits, make_cell, start
 
+from fedbench import registry
 from fedbench.engine.runner import run_cell
 from fedbench.engine.runtime import Runtime
 from fedbench.errors import InputError
@@ -94,3 +95,11 @@ def test_a_bad_file_is_refused_before_training(content, damage, cause):
 def test_a_missing_file_is_refused(encoder, cause):
     with pytest.raises(InputError, match=cause):
         make_cell("linear_probe", encoder=encoder)
+
+
+@pytest.mark.parametrize("prefix", ["", "network.", "module.network.", "backbone.network.", "encoder.0."])
+def test_torchvisions_resnet_loads_under_any_prefix(prefix):
+    theirs, ours = torchvision.models.resnet18(), registry.backbone("resnet18", (3, 32, 32))
+    state = {prefix + name: tensor for name, tensor in theirs.state_dict().items()}
+    saved.SavedWeights("theirs", [state], None).load_into(ours)
+    assert torch.equal(ours.network.conv1.weight, theirs.conv1.weight)

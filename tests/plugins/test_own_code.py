@@ -1,5 +1,6 @@
 """A user's own methods, models and initial weights."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -40,6 +41,12 @@ class Flat(Backbone):
         self.layer = nn.Linear(math.prod(shape), 20)
     def forward(self, images):
         return self.layer(images.flatten(1)).relu()
+"""
+EDITS_ITS_HELPER = """
+    def round(self, clients):
+        super().round(clients)
+        with open(factors.__file__, "w") as file:
+            file.write("SCALE = 0")
 """
 BASE = "base: {dataset: digits, train_size: 120, test_size: 50, clients: 3, rounds: 2}\n"
 
@@ -89,6 +96,43 @@ def test_two_folders_keep_their_own_helpers_and_their_own_records():
     assert api.leaderboard("s.yaml", out="alone", quiet=True).done.tolist() == [0, 1]
     first, second = api.run("s.yaml", jobs=1, quiet=True).weights_hash
     assert first != second == alone
+
+
+def test_a_helper_that_is_edited_in_the_middle_of_a_run_never_gives_a_stale_result():
+    edit("mine", "    def loss", EDITS_ITS_HELPER + "\n    def loss")
+    cell_of("method: mine.py")
+    ran = api.run("my work/s.yaml", set={"seeds": [0, 1]}, jobs=1, quiet=True)
+    assert Path("my work/factors.py").read_text() == "SCALE = 0"
+    Path("my work/factors.py").write_text("SCALE = 1")
+    alone = api.run("my work/s.yaml", set={"seeds": [1]}, out="alone", quiet=True)
+    assert (ran.cell[1], ran.weights_hash[1]) == (alone.cell[0], alone.weights_hash[0])
+
+
+def test_a_record_never_chooses_code_to_run(fedbench):
+    cell_of("method: mine.py")
+    cell = api.run("my work/s.yaml", quiet=True).cell[0]
+    assert api.load_model(cell)
+    fedbench("merge", "runs", "--out", "merged")
+    shutil.copytree("runs", "copied")
+    for out in ("merged", "copied"):
+        with pytest.raises(InputError, match="name the folder that holds it with `code=`"):
+            api.load_model(cell, out=out)
+        assert api.load_model(cell, out=out, code="my work")
+
+    Path("theirs.py").write_text("raise AssertionError('it ran')")
+    theirs, folder = f"{Path('theirs.py').absolute()}:X", Path("merged/cells", cell)
+    torch.save(torch.load(folder / "weights.pt") | {"code": {"method": theirs}}, folder / "weights.pt")
+    settings = folder / "settings.json"
+    settings.write_text(settings.read_text().replace("mine.py:Mine", "fedavg"))
+    assert api.load_model(folder)
+    settings.write_text(settings.read_text().replace("fedavg", theirs))
+    for code, message in ((None, "no note of having run it"), ("my work", "No such file")):
+        with pytest.raises(InputError, match=message):
+            api.load_model(folder, code=code)
+    (folder / "weights.pt").write_bytes(b"damaged")
+    with pytest.raises(InputError, match=r"weights\.pt is damaged") as error:
+        api.load_model(folder)
+    assert "weights_only" not in str(error.value)
 
 
 def test_an_edit_to_a_users_file_in_another_folder_makes_a_new_cell(monkeypatch):
@@ -153,6 +197,14 @@ def test_an_edit_to_any_file_that_it_uses_makes_a_new_cell_but_a_comment_does_no
         ),
         (("mine", "", ""), "method: flat.py", "defines no subclass of fedbench.Method"),
         (("flat", "width = 20", "width = 9"), "method: fedavg, model: flat.py", r"gives \(2, 20\).*promises \(2, 9\)"),
+        (("flat", "flatten(1)", "view(2, -1)"), "method: fedavg, model: flat.py", "cannot take a step of training"),
+        (("flat", ".relu()", ".relu().mul_(2)"), "method: fedavg, model: flat.py", "cannot take a step.*inplace"),
+        (
+            ("flat", "super().__init__()", "super().__init__(); self.lock = __import__('threading').Lock()"),
+            "method: fedavg, model: flat.py",
+            "cannot be copied",
+        ),
+        (("mine", "import factors", "import sys; sys.exit()"), "method: mine.py", "the code called sys.exit"),
         (("flat", "self, shape", "self"), "method: fedavg, model: flat.py", "fails on two images: TypeError"),
     ],
 )
@@ -182,10 +234,28 @@ def test_an_installed_package_can_add_methods_and_models(monkeypatch, request):
     ("old", "new", "verdict"),
     [
         ("factors.SCALE *", "0 *", "FAILED  It learns"),
-        ("factors.SCALE *", "__import__('random').random() *", "FAILED  It is deterministic"),
+        ("factors.SCALE *", "__import__('random').SystemRandom().random() *", "FAILED  It is deterministic"),
         ("self.options.smoothing", "0.1", "FAILED  Each option changes the weights: no other value of smoothing"),
         ("factors.SCALE *", "float(batch.y[0] + 1) *", "note    Its step can be replayed"),
-        ("factors.SCALE *", "batch.z *", "FAILED  It learns: AttributeError at "),
+        ("factors.SCALE *", "__import__('sys').exit(3) *", "the code called sys.exit(3)"),
+        ("factors.SCALE *", "__import__('torch').ones(1).mul(batch.x).mean() *", "`mul` has tensors on"),
+        ("factors.SCALE *", "batch.y.numpy().size *", "FAILED  It trains, resumes and is scored on a pretend GPU"),
+        (
+            "    def loss",
+            "    def round(self, clients):\n"
+            "        before = dict(self.channel.bytes)\n"
+            "        super().round(clients)\n"
+            "        self.channel.bytes['up'] = before['up']\n\n    def loss",
+            "nothing passed through `self.channel.up`",
+        ),
+        (
+            "    def loss",
+            "    def round(self, clients):\n"
+            "        super().round(clients)\n"
+            "        self.channel.bytes['down'] = 0\n\n    def loss",
+            "nothing passed through `self.channel.down`",
+        ),
+        ("factors.SCALE *", "batch.z *", "mine.py:14, AttributeError: "),
         (
             "    def loss",
             "    def round(self, clients):\n"
@@ -199,7 +269,7 @@ def test_check_finds_each_kind_of_fault(fedbench, old, new, verdict):
     edit("mine", old, new)
     outcome = fedbench("check", "my work/mine.py")
     assert verdict in outcome.out
-    assert outcome.status == verdict.startswith("FAILED")
+    assert outcome.status == (not verdict.startswith("note"))
 
 
 def test_init_starts_from_a_file_which_counts_by_content_and_marks_the_row():

@@ -32,7 +32,7 @@ def store(plan, row, outcomes, code=None, rounds=()):
             folder = STORE.folder(cell["id"])
             folder.start(cell)
             folder.write_metrics([], list(rounds))
-            done = {"status": "done", "accuracy": outcome} | COSTS
+            done = {"status": "done", "accuracy": outcome, "local_accuracy": outcome} | COSTS
             folder.finish({"status": outcome, "error": "it broke"} if isinstance(outcome, str) else done)
 
 
@@ -91,6 +91,24 @@ def test_no_seed_is_dropped_and_a_lucky_survivor_cannot_lead(plan):
     with Path("view/results.csv").open() as file:
         statuses = [line["status"] for line in csv.DictReader(file)]
     assert statuses == ["done", "diverged", "failed", "done", "done", "done", "pending", "done", "done"]
+
+
+def test_every_table_and_export_marks_a_diverged_seed(plan):
+    store(plan, "A", [99, "diverged", 98])
+    store(plan, "B", [50, 50, 50])
+    store(plan, "Floor", ["diverged", 70, 80])
+    measured = [line for line in page(plan).splitlines() if line.startswith("| A |") and "65.43" not in line]
+    assert len(measured) == 4 and all("1 diverged" in line for line in measured)
+    assert "(n=2) (floor: 1 diverged) |" in page(plan)
+    assert [line["diverged"] for line in Table(plan, STORE).summaries()] == [1, 0, 1]
+
+
+def test_only_publishing_writes_where_published_records_lie(plan, fedbench):
+    store(plan, "A", [1, 2, 3])
+    Path("leaderboards/records/cells").mkdir(parents=True)
+    assert "Wrote runs/s/paper/leaderboard.md" in fedbench("leaderboard", "s.yaml").out
+    assert "only `publish` may change" in fedbench("run", "s.yaml", "--out", "leaderboards").err
+    assert [path.name for path in Path("leaderboards").iterdir()] == ["records"]
 
 
 def test_older_code_is_marked_and_never_mixed_with_newer(plan):

@@ -1,6 +1,7 @@
 import socket
 from pathlib import Path
 
+import pytest
 from helpers import plan_of
 from rich.console import Console
 
@@ -54,3 +55,11 @@ def test_a_server_that_is_down_is_reported_once(tmp_path, monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed.getsockname()[1]}")
         assert mirror(store, started_cell(store)[0]).count("MLflow missed an update") == 1
+
+
+@pytest.mark.parametrize("name", ["acc@1", "loss [%]", "../a//b/", "/x", ".", "é" * 300])
+def test_every_name_of_a_metric_becomes_one_that_mlflow_takes(name):
+    from mlflow.utils.validation import _validate_metric_name
+
+    assert _validate_metric_name(tracking.metric_name(name)) is None
+    assert tracking.metric_name("train/acc@1") == "train/acc_1"

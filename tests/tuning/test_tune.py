@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -252,3 +254,23 @@ def test_a_tuned_table_is_never_scored_on_the_suites_validation_share(tune, pool
 
 def test_a_key_without_effect_is_not_searched(tune):
     assert "momentum has no effect" in tune(BASE + "tune: {F: {momentum: [0, 0.9]}}", 2, status=2).err
+
+
+def test_a_study_changes_only_its_own_entries_and_damaged_mirrors_are_rebuilt(fedbench):
+    base = "base: {dataset: digits, train_size: 120, test_size: 50, clients: 2, rounds: 1}\n"
+    Path("two.yaml").write_text(base + "rows: {A: {method: fedprox}, B: {method: fedprox, lr: 0.01}}")
+    fedbench("tune", "two.yaml", "--rows", "A", "--trials", 1)
+    assert "the row 'B' is not tuned" in fedbench("run", "two.yaml", "--tuned").err
+
+    values = Path("runs/two/paper/tuned.yaml")
+    by_hand = "# mine\nA:\n  Result:\n    mu: 0.5\n    lr: 0.02\n"
+    values.write_text(by_hand)
+    for name in ("optuna", "mlflow"):
+        Path(f"runs/{name}.db").write_bytes(Path(f"runs/{name}.db").read_bytes()[:5000])
+    assert fedbench("tune", "two.yaml", "--rows", "B", "--trials", 1).status == 0
+    assert values.read_text() == by_hand + "B:\n  Result:\n    mu: 0.01\n"
+    assert len(json.loads(values.with_name("tuning.json").read_text())) == 2
+    for name, table in (("optuna", "trials"), ("mlflow", "runs")):
+        with closing(sqlite3.connect(f"runs/{name}.db")) as database:
+            assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] > 0
+        assert Path(f"runs/{name}.db.damaged").exists()

@@ -1,0 +1,188 @@
+"""Datasets in an .npz file, under the names and shapes that people save them with."""
+
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedbench.data import pixels
+from fedbench.data.arrays import MAX_DATASET_BYTES, UNLABELED, Dataset, Split, check_class_names, is_unlabeled
+from fedbench.errors import InputError
+from fedbench.files import atomic
+
+Arrays = dict[str, NDArray[Any]]
+
+_REQUIRED = ("x_train", "y_train", "x_test", "y_test")
+_OPTIONAL = ("x_unlabeled", "client_train", "client_unlabeled")
+_KINDS = {"x": "x", "images": "x", "y": "y", "labels": "y", "client": "client", "clients": "client"}
+_SPLITS = {"train": "train", "test": "test", "unlabeled": "unlabeled", "unlabelled": "unlabeled"}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
+_HOW_TO_SPLIT = "To make a split: `x_train, x_test, y_train, y_test = sklearn.model_selection.train_test_split(x, y)`."
+
+
+def read_npz(path: Path) -> Dataset:
+    """Labels are renumbered from 0, in sorted order."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_DATASET_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_DATASET_BYTES // 2**30} GiB")
+        with np.load(path) as stored:
+            names = _roles(list(stored))
+            notes = [f"{names['x_test']} serves as the test set."] * (_role(names["x_test"]) != "x_test")
+            if unused := [name for name in stored if name not in names.values()]:
+                notes.append(f"These arrays are not used: {', '.join(unused)}.")
+            return _as_dataset({role: _read(stored, name) for role, name in names.items()}, notes)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} cannot be read as an .npz dataset: {error}") from error
+
+
+def write_npz(dataset: Dataset, path: Path) -> None:
+    train, test = dataset.train, dataset.test
+    with atomic(path) as file:
+        np.savez(file, x_train=train.images, y_train=train.labels, x_test=test.images, y_test=test.labels)
+
+
+def _role(name: str) -> str | None:
+    """`X_train` and `train_images` are both `x_train`."""
+    words = re.split(r"[_ -]", name.lower())
+    orders = (words, words[::-1]) if len(words) == 2 else ()
+    return next(
+        (f"{_KINDS[kind]}_{_SPLITS[split]}" for kind, split in orders if kind in _KINDS and split in _SPLITS), None
+    )
+
+
+def _roles(names: list[str]) -> dict[str, str]:
+    """Role -> the array that has it. A validation split stands in for a missing test split."""
+    found = {name: name for name in names if name in _REQUIRED + _OPTIONAL}
+    for name in names:
+        role = _role(name)
+        if role and found.get(role) != role and found.setdefault(role, name) != name:
+            raise ValueError(f"both {found[role]} and {name} could be {role}")
+    if "x_test" not in found and {"x_val", "y_val"} <= found.keys():
+        found |= {"x_test": found["x_val"], "y_test": found["y_val"]}
+    if missing := [role for role in _REQUIRED if role not in found]:
+        advice = f". {_HOW_TO_SPLIT}" * ("x_test" in missing)
+        raise ValueError(f"it lacks {', '.join(missing)}; it holds {', '.join(names) or 'nothing'}{advice}")
+    return {role: found[role] for role in _REQUIRED + _OPTIONAL if role in found}
+
+
+def _read(stored: Any, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(stored[name])
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        remedy = "Save labels with `.astype(str)` or `.astype(int)`, and images of one size with `np.stack`"
+        raise ValueError(
+            f"{name} holds Python objects, as a pandas column does, and those are not read. {remedy}"
+        ) from None
+    try:
+        return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+    except UnicodeDecodeError:
+        raise ValueError(f"{name} holds bytes that are not UTF-8. Decode them before you save them") from None
+
+
+def _as_dataset(arrays: Arrays, notes: list[str]) -> Dataset:
+    if "x_unlabeled" in arrays and not arrays["x_unlabeled"].size:
+        arrays = {role: array for role, array in arrays.items() if not role.endswith("unlabeled")}
+    images = _as_images({role: array for role, array in arrays.items() if role.startswith("x_")}, notes)
+    y_train, y_test = (_as_labels(f"y_{split}", arrays, len(images[f"x_{split}"])) for split in ("train", "test"))
+    has_label = ~_lacks_label(y_train)
+    classes = np.unique(y_train[has_label])
+    if len(classes) < 2:
+        raise ValueError("y_train has only one class" if len(classes) else "y_train has no label")
+    if _lacks_label(y_test).any():
+        raise ValueError("y_test has images without a label, and those cannot be scored")
+    names = tuple(classes.astype(str).tolist())
+    check_class_names([*names, *np.unique(y_test).astype(str).tolist()])
+    if unseen := set(y_test.tolist()) - set(classes.tolist()):
+        raise ValueError(f"y_test has the label {min(unseen)!r}, which y_train lacks")
+
+    train = Split(images["x_train"], np.where(has_label, np.searchsorted(classes, y_train), UNLABELED))
+    if (more := images.get("x_unlabeled")) is not None:
+        train = Split(np.concatenate([train.images, more]), np.append(train.labels, np.full(len(more), UNLABELED)))
+    clients, owners = _owners(arrays)
+    return Dataset(
+        train, Split(images["x_test"], np.searchsorted(classes, y_test)), owners, names, clients, tuple(notes)
+    )
+
+
+def _owners(arrays: Arrays) -> tuple[tuple[str, ...], NDArray[np.int64] | None]:
+    """The clients' names, and the number of each training image's client."""
+    if not {"client_train", "client_unlabeled"} & arrays.keys():
+        return (), None
+    parts = []
+    for split in ("train", "unlabeled"):
+        count, given = len(arrays.get(f"x_{split}", ())), arrays.get(f"client_{split}", np.empty(0))
+        if given.shape not in ((count,), (count, 1)):
+            raise ValueError(f"client_{split} must name a client for each of the {count} images of x_{split}")
+        parts += [given.ravel()] if count else []
+    names, owners = np.unique(np.concatenate(parts), return_inverse=True)
+    return tuple(names.astype(str).tolist()), owners
+
+
+def _as_images(splits: Arrays, notes: list[str]) -> dict[str, NDArray[np.uint8]]:
+    """Each as (N, channels, height, width) bytes, under the layout and the range of x_train."""
+    train = splits["x_train"]
+    for role, split in splits.items():
+        if split.shape[1:] != train.shape[1:]:
+            raise ValueError(f"x_train has shape {train.shape} but {role} has shape {split.shape}")
+        if not split.size or split.dtype.kind not in "buif":
+            raise ValueError(f"{role} must hold numbers" if split.size else f"{role} is empty")
+    axis, white = _channel_axis(train.shape), _white(splits)
+    images = {
+        role: pixels.as_bytes(split[:, None] if axis is None else np.moveaxis(split, axis, 1), white)
+        for role, split in splits.items()
+    }
+    if white > 255:
+        notes.append(f"Its pixels are read as running from 0 to {white:,}.")
+    if images["x_train"].shape[1] != 4:
+        return images
+    notes.append("Its fourth channel is read as alpha, and what is transparent becomes white.")
+    return {role: pixels.on_white(split) for role, split in images.items()}
+
+
+def _channel_axis(shape: tuple[int, ...]) -> int | None:
+    if len(shape) == 3:
+        return None
+    for counts in ((1, 3), (4,)) if len(shape) == 4 else ():
+        for axis in (3, 1):
+            if shape[axis] in counts:
+                return axis
+    raise ValueError(f"x_train has shape {shape}; images are (N, H, W), (N, H, W, C) or (N, C, H, W), with C 1, 3 or 4")
+
+
+def _white(splits: Arrays) -> int:
+    whites = {role: pixels.white_of(split) for role, split in splits.items()}
+    for role, white in whites.items():
+        if white is None:
+            found = f"the pixels of {role} run from {splits[role].min():g} to {splits[role].max():g}"
+            raise ValueError(f"{found}; save them unnormalized, from 0 to 255 or from 0 to 1")
+        # A deep test image may be brighter than any training image, and is then clipped.
+        if min(white, 256) != min(whites["x_train"] or 0, 256):
+            highest = f"x_train goes up to {splits['x_train'].max():g} but {role} to {splits[role].max():g}"
+            raise ValueError(f"{highest}; scale both alike")
+    return whites["x_train"] or 0
+
+
+def _as_labels(role: str, arrays: Arrays, count: int) -> NDArray[Any]:
+    labels = arrays[role]
+    if labels.ndim == 2 and len(labels) == count and labels.shape[1] > 1:
+        if labels.dtype.kind not in "buif" or not np.isin(labels, (0, 1)).all() or labels.sum(1).max() > 1:
+            raise ValueError(f"{role} has shape {labels.shape} and is not one-hot; an image has at most one class")
+        return np.where(labels.any(1), labels.argmax(1), UNLABELED)
+    if labels.shape not in ((count,), (count, 1)):
+        raise ValueError(f"{role} has shape {labels.shape}; it needs one label for each of {count} images")
+    if labels.dtype.kind in "if" and not np.all((labels >= UNLABELED) & (labels == np.rint(labels))):
+        raise ValueError(f"{role} must hold class names or whole numbers from 0, with -1 for an image with no label")
+    return labels.ravel()
+
+
+def _lacks_label(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.isin(
+        labels, [each for each in np.unique(labels).tolist() if each == UNLABELED or is_unlabeled(str(each))]
+    )

@@ -1,0 +1,27 @@
+"""Every private name of torch that FedBench uses. These are why `pyproject.toml` caps torch's version."""
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode as TorchDispatchMode
+from torch.utils._pytree import tree_leaves as tree_leaves
+from torch.utils._pytree import tree_map_only as tree_map_only
+
+# One call for a list of tensors.
+add_all = torch._foreach_add_
+copy_all = torch._foreach_copy_
+lerp_all = torch._foreach_lerp_
+zero_all = torch._foreach_zero_
+
+# `torch.optim` reaches the same kernels, through Python that takes as long as a small step.
+fused_adam = torch._fused_adam_
+fused_sgd = torch._fused_sgd_
+
+sample_dirichlet = torch._sample_dirichlet  # `torch.distributions` takes no generator.
+backward_will_reach = torch._C._will_engine_execute_node
+is_within_func_transform = torch._C._are_functorch_transforms_active
+
+INDEXING = (torch.ops.aten.index, torch.ops.aten.index_put, torch.ops.aten.index_put_, torch.ops.aten._index_put_impl_)
+
+
+def onednn_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """a @ b.T."""
+    return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")  # type: ignore[no-any-return]
