@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fedbench.api import leaderboard as leaderboard
     from fedbench.api import run as run
     from fedbench.api import tune as tune
-    from fedbench.restore import load_model as load_model
+    from fedbench.commands.load_model import load_model as load_model
 
 _HOMES = {"run": "api", "tune": "api", "leaderboard": "api", "load_model": "restore"}
 

@@ -8,14 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from fedbench import actions, plugins
+from fedbench.commands import actions
+from fedbench.commands.terminal import console
 from fedbench.config import suite as suites
 from fedbench.config.plan import Selection
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
+from fedbench.core.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
 from fedbench.execution.session import Resources
-from fedbench.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
-from fedbench.results.store import Store
-from fedbench.terminal import console
+from fedbench.plugins import loader
+from fedbench.store import Store
 
 Suite = str | Path | Mapping[str, Any]
 Names = str | Sequence[str]
@@ -101,7 +102,7 @@ def leaderboard(
 
 
 def _suite(suite: Suite) -> suites.Suite:
-    if file := plugins.running():
+    if file := loader.running():
         advice = "Move the class to a file of its own, or the call under `if __name__ == '__main__':`."
         raise InputError(f"{Path(file).name} calls FedBench whenever it is loaded as a method or model. {advice}")
     return suites.from_mapping(suite, Path("suite")) if isinstance(suite, Mapping) else suites.load(expand_home(suite))

@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fedbench import plugins, registry, versions
+from fedbench.core.digests import digest
+from fedbench.core.settings import TRAINING_KEYS, Settings
 from fedbench.data.scenario import shares_are_whole
 from fedbench.data.source import Description
-from fedbench.digests import digest
-from fedbench.engine.probe import PIXELS, Probe
-from fedbench.settings import TRAINING_KEYS, Settings
+from fedbench.method.probe import PIXELS, Probe
+from fedbench.plugins import loader, registry, versions
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Cell:
         """All that decides the result, except code. Files count by content, and unused settings are left out."""
         settings = self.settings
         values = asdict(settings) | self.probe_options | self.options | self.weights | {"seed": self.seed}
-        values |= {key: plugins.public_name(reference) for key, reference in self.references.items()}
+        values |= {key: loader.public_name(reference) for key, reference in self.references.items()}
         values |= {"dataset": self.data.fingerprint, "mirror": self.data.mirror}
         if self.public_data:
             values["public"] = self.public_data.fingerprint
@@ -117,9 +117,9 @@ class Cell:
         """The same cell with its code and weights under `folder`, and the file that each new path must hold."""
         values, files = dict[str, str](), dict[Path, Path]()
         for key, reference in self.references.items():
-            if parts := plugins.split(reference):
+            if parts := loader.split(reference):
                 path, home = parts[0], folder / digest(str(parts[0].parent), 8)
-                files |= {home / each.relative_to(path.parent): each for each in (path, *plugins.neighbours(path))}
+                files |= {home / each.relative_to(path.parent): each for each in (path, *loader.neighbours(path))}
                 values[key] = f"{home / path.name}:{parts[1]}"
         for key in self.weights:
             path = Path(self.value(key))

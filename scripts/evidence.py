@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from fedbench.config.suite import PAPER
-from fedbench.results.table import Entry, Summary, Table
+from fedbench.reports.table import Entry, Summary, Table
 
 HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "undecided"
 SCALES = (PAPER, "quick")  # the largest first

@@ -16,10 +16,10 @@ from torch.nn import functional as F
 from fedbench import UNLABELED, infer
 from fedbench.config.plan import Planner, Selection
 from fedbench.config.suite import load
-from fedbench.data import catalog
-from fedbench.engine.runner import CellRun, load_scenario
-from fedbench.engine.runtime import Runtime
-from fedbench.files import DEFAULT_DATA_DIR, expand_home
+from fedbench.core.files import DEFAULT_DATA_DIR, expand_home
+from fedbench.plugins import catalog
+from fedbench.runner.run import CellRun, load_scenario
+from fedbench.training.runtime import Runtime
 
 TAUS = (0.15, 0.165, 0.18, 0.195)
 RUNS = {
@@ -42,14 +42,14 @@ def trained(model: str, weight: str) -> CellRun:
 
 def print_reconstruction(run: CellRun) -> None:
     method: Any = run.method
-    own, images = method.learners[method.clients[0]].model, torch.from_numpy(run.judge.data.scored.images[:500])
+    own, images = method.learners[method.clients[0]].model, torch.from_numpy(run.evaluator.data.scored.images[:500])
     error = F.mse_loss(infer(nn.Sequential(own.encoder, method.server.model, own.decoder), images), images / 255)
     print(f"Reconstruction error: {error:.4f}. A constant image: {(images / 255).var(0, correction=0).mean():.4f}.")
 
 
 def print_shares(run: CellRun) -> None:
     method: Any = run.method
-    truth = torch.cat([torch.tensor(shard.labels[shard.labeled :]) for shard in run.judge.data.shards])
+    truth = torch.cat([torch.tensor(shard.labels[shard.labeled :]) for shard in run.evaluator.data.shards])
     latents = {client: infer(method.predictor(client).encoder, client.images) for client in method.clients}
 
     def labels(kind: Distance, tau: float) -> torch.Tensor:
@@ -70,6 +70,6 @@ def print_shares(run: CellRun) -> None:
 if __name__ == "__main__":
     torch.set_flush_denormal(True)
     finished = trained(*sys.argv[1:])
-    print(f"Validation accuracy: {finished.judge.final(finished.method)['accuracy']:.2f}.")
+    print(f"Validation accuracy: {finished.evaluator.final(finished.method)['accuracy']:.2f}.")
     print_reconstruction(finished)
     print_shares(finished)

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor, nn
 
 import fedbench
-from fedbench import Settings, registry
-from fedbench.conformance import Subject
-from fedbench.data.augment import Dice
-from fedbench.engine.runner import CellRun
+from fedbench import Settings
+from fedbench.commands.conformance import Subject
+from fedbench.core.options import declarations
+from fedbench.data.augment import AugmentRng
 from fedbench.models import BACKBONES
-from fedbench.options import declarations
+from fedbench.plugins import registry
+from fedbench.runner.run import CellRun
 
 Pins = dict[str, Any]  # the defaults, and a dict of figures for each case
 
@@ -53,7 +54,7 @@ def measure(part: str) -> Pins:
         return {"default": _network(lambda: BACKBONES[part](SHAPE), _uniform(8, *SHAPE))}
     if part in _VIEW_CASES:
         views = {case: getattr(fedbench, part)(**values) for case, values in _VIEW_CASES[part].items()}
-        return {case: {"images": _sketch(view(_uniform(256, 3, 16, 16), _dice()))} for case, view in views.items()}
+        return {case: {"images": _sketch(view(_uniform(256, 3, 16, 16), _rng()))} for case, view in views.items()}
     if part == "Decoder":
         return {
             f"batch_norm={flag}": _network(partial(fedbench.Decoder, 16, SHAPE, flag), _uniform(8, 16))
@@ -116,11 +117,11 @@ def _figures(run: CellRun) -> dict[str, Any]:
 
 
 def _outputs(run: CellRun) -> dict[str, Any]:
-    return {"outputs": _sketch(fedbench.infer(run.predictors()[0], torch.from_numpy(run.judge.data.scored.images)))}
+    return {"outputs": _sketch(fedbench.infer(run.predictors()[0], torch.from_numpy(run.evaluator.data.scored.images)))}
 
 
 def _scores(run: CellRun) -> dict[str, float]:
-    scores = run.judge.final(run.method)
+    scores = run.evaluator.final(run.method)
     return {name: _rounded(scores[name]) for name in ("accuracy", "local_accuracy")}
 
 
@@ -140,8 +141,8 @@ def _uniform(*shape: int) -> Tensor:
     return torch.rand(shape, generator=torch.Generator().manual_seed(1))
 
 
-def _dice() -> Dice:
-    return Dice(torch.Generator().manual_seed(0))
+def _rng() -> AugmentRng:
+    return AugmentRng(torch.Generator().manual_seed(0))
 
 
 def _rounded(value: float) -> float:

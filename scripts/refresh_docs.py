@@ -10,11 +10,11 @@ import claims
 from claims import Claim, Paper, Reading
 from evidence import FAILS, HOLDS, SCALES, UNDECIDED, Comparison, Measurement, Source, Tables, judge, measure
 
-from fedbench import publishing
+from fedbench.commands import publishing
 from fedbench.config.suite import PAPER, load
-from fedbench.files import RECORDS, write_text
-from fedbench.results import page, render
-from fedbench.results.store import Store
+from fedbench.core.files import RECORDS, write_text
+from fedbench.reports import page, render
+from fedbench.store import Store
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/reproduction.md")

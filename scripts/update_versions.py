@@ -10,10 +10,10 @@ from typing import Any
 
 import pins
 
-from fedbench import versions
-from fedbench.digests import digest
-from fedbench.errors import unknown
-from fedbench.files import write_text
+from fedbench.core.digests import digest
+from fedbench.core.errors import unknown
+from fedbench.core.files import write_text
+from fedbench.plugins import versions
 
 
 def entry(part: str, forced: Collection[str] = ()) -> dict[str, Any]:

@@ -91,7 +91,7 @@ scales:
     tuning_epochs: 10
     public_size: 5000
     rows:
-      SemiFed: {agreement: 0.4}  # as in table4_3
+      SemiFed: {agreement: 0.3}  # So small a model never reaches a unanimous vote.
       FedAux: {pretrain_epochs: 5, pretrain_batch_size: 256, epsilon: 1}  # ε as in table4_3
   smoke:
     model: cnn

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from fedbench.cli import main
-from fedbench.results.tracking import PRIVATE
+from fedbench.reports.mlflow.tracking import PRIVATE
 
 os.environ.update(PRIVATE)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -16,7 +16,7 @@ torch.set_num_threads(1)
 def isolated(tmp_path, monkeypatch):
     """Each test works in an empty folder, and sees none of this machine's datasets."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fedbench.engine.runner.WORK_PER_SAVE", 0)  # A checkpoint after every stage.
+    monkeypatch.setattr("fedbench.runner.run.WORK_PER_SAVE", 0)  # A checkpoint after every stage.
     monkeypatch.setenv("FEDBENCH_DATA", str(tmp_path / "data"))
 
 

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import torch
 
-from fedbench import registry
+from fedbench.commands.conformance import AT_SERVER
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
 from fedbench.config.values import keys_of
-from fedbench.conformance import AT_SERVER
-from fedbench.data import catalog
-from fedbench.engine.evaluate import weights_hash
-from fedbench.engine.runner import CellRun, load_scenario
-from fedbench.engine.runtime import Runtime
+from fedbench.evaluation.classifiers import weights_hash
+from fedbench.plugins import catalog, registry
+from fedbench.runner.run import CellRun, load_scenario
+from fedbench.training.runtime import Runtime
 
 TINY = {"dataset": "digits", "train_size": 120, "test_size": 50, "clients": 3, "labeled": 0.5, "rounds": 2}
 TINY |= {"batch_size": 16}
@@ -55,7 +54,7 @@ def hash_of(run):
 
 
 def scores_of(run):
-    return run.judge.final(run.method)
+    return run.evaluator.final(run.method)
 
 
 def plan_of(path, text, **selection):

@@ -8,11 +8,11 @@ import torch
 from helpers import digits, make_cell
 
 import fedbench
-from fedbench import registry
-from fedbench.engine.evaluate import weights_hash
-from fedbench.engine.runner import run_cell
-from fedbench.engine.runtime import Runtime
-from fedbench.results.store import CellFolder
+from fedbench.evaluation.classifiers import weights_hash
+from fedbench.plugins import registry
+from fedbench.runner.run import run_cell
+from fedbench.store import CellFolder
+from fedbench.training.runtime import Runtime
 
 SUITE = {
     "base": {"dataset": "digits", "train_size": 120, "clients": 3, "rounds": 2},
@@ -40,7 +40,7 @@ def test_run_and_leaderboard_return_frames_and_a_model_loads_with_one_call(capsy
 
 @pytest.mark.parametrize("method", [name for name in registry.methods() if name not in registry.probes()])
 def test_every_methods_model_loads(method, monkeypatch):
-    monkeypatch.setattr("fedbench.engine.pictures.tsne", lambda *_: [])  # Slow, and beside the point.
+    monkeypatch.setattr("fedbench.evaluation.embeddings.tsne", lambda *_: [])  # Slow, and beside the point.
     folder = CellFolder(Path("cell"))
     run_cell(make_cell(method, rounds=1, clients=2), folder, digits, Runtime())
     hashes = [[fedbench.load_model("cell", client) for client in range(count)] for count in (1, 2)]

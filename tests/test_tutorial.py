@@ -22,6 +22,6 @@ def test_the_tutorial():
     results = pd.read_csv("runs/mine/paper/results.csv")
     assert results.status.tolist() == ["done"] * 12
     assert results.groupby("row").accuracy.mean()["Mine"] > 70
-    assert printed.count("  ok  ") == 7
+    assert printed.count("  ok  ") == 9
     assert "Tuned: Mine (4 trials a study)" in printed
     assert re.search(r"tensor\(\[\d\]\)\n$", printed)

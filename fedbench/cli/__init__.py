@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fedbench.cli import check, data, listing, records, suites, ui
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 
 app = typer.Typer(
     help="A benchmark for federated learning with few or no labels.",

@@ -14,20 +14,20 @@ def check(
     data_dir: common.UnusedDataDir = None,
 ) -> None:
     """Validate a suite without training, or run the conformance checks on a method."""
-    from fedbench import plugins, registry
+    from fedbench.plugins import loader, registry
 
-    if plugins.split(subject) or (subject.lower() in registry.names("method") and not Path(subject).is_file()):
+    if loader.split(subject) or (subject.lower() in registry.names("method") and not Path(subject).is_file()):
         _check_methods(subject)
     else:
         _check_suite(subject, assignments or [])
 
 
 def _check_suite(reference: str, assignments: list[str]) -> None:
-    from fedbench import registry
     from fedbench.config.plan import Planner, Selection
     from fedbench.config.suite import load
     from fedbench.data import summary
-    from fedbench.results.render import say
+    from fedbench.plugins import registry
+    from fedbench.reports.render import say
 
     suite, console = load(reference, registry.names("method")), common.console()
     plans = {scale: Planner(suite, Selection(scale, assignments)).plan() for scale in suite.scales}
@@ -39,15 +39,16 @@ def _check_suite(reference: str, assignments: list[str]) -> None:
 
 def _check_methods(text: str) -> None:
     """A file that is named without a class has all its methods checked."""
-    from fedbench import conformance, plugins, registry
+    from fedbench.commands import conformance
     from fedbench.config.values import check_options
-    from fedbench.results.render import say
+    from fedbench.plugins import loader, registry
+    from fedbench.reports.render import say
 
     console, has_failed = common.console(), False
     for reference in registry.methods_in(text):
         check_options(reference)
         for place in registry.method(reference).label_places:
-            say(plugins.public_name(reference) + ", with labels at the server" * (place == "server"), console)
+            say(loader.public_name(reference) + ", with labels at the server" * (place == "server"), console)
             for verdict, line in conformance.report(reference, place):
                 console.print(f"  {verdict:6}  {line}", soft_wrap=True)
                 has_failed |= verdict == "FAILED"

@@ -8,8 +8,8 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Exit, Option
 
-from fedbench.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
-from fedbench.terminal import console
+from fedbench.commands.terminal import console
+from fedbench.core.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
 
 __all__ = ["DEFAULT_DATA_DIR", "DEFAULT_OUT", "console"]
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Typer
 
 from fedbench.cli import common, listing
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 
 app = Typer(rich_markup_mode=None)
 
@@ -26,7 +26,7 @@ def data(context: Context, data_dir: common.DataDir = common.DEFAULT_DATA_DIR) -
 @app.command()
 def download(names: Names, data_dir: common.DataDir = common.DEFAULT_DATA_DIR) -> None:
     """Download the datasets that are missing, and verify them all."""
-    from fedbench.data import catalog
+    from fedbench.plugins import catalog
 
     for reference in [catalog.resolve(name, Path()) for name in names]:
         dataset = catalog.load(reference, data_dir)
@@ -37,7 +37,7 @@ def download(names: Names, data_dir: common.DataDir = common.DEFAULT_DATA_DIR) -
 @app.command()
 def verify(names: Names, data_dir: common.DataDir = common.DEFAULT_DATA_DIR) -> None:
     """Check local copies against their fingerprints, without a network."""
-    from fedbench.data import catalog
+    from fedbench.plugins import catalog
 
     for name in names:
         if catalog.needs_download(catalog.resolve(name, Path()), data_dir):
@@ -55,7 +55,7 @@ def import_npz(
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """Verify and store a copy of a dataset on a machine with no network. It is safe to repeat."""
-    from fedbench.data import catalog
+    from fedbench.plugins import catalog
 
     common.console().print(f"Verified, and stored as {catalog.import_npz(name, file, data_dir)}", soft_wrap=True)
 
@@ -71,11 +71,11 @@ def partition(
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """Show who holds which classes, as a table and a picture, for each column's first row and seed."""
-    from fedbench import registry
     from fedbench.config import suite
     from fedbench.config.plan import Planner, Selection
-    from fedbench.data import catalog, scenario
-    from fedbench.results import partition_view, render
+    from fedbench.data import scenario
+    from fedbench.plugins import catalog, registry
+    from fedbench.reports import partitions, render
 
     console = common.console()
     loaded = suite.of_dataset(source) if catalog.is_dataset(source) else suite.load(source, registry.named_sources())
@@ -89,6 +89,6 @@ def partition(
         names = cell.data.class_names or [str(label) for label in range(cell.data.classes)]
         title = f"{column}: {title}" if len(loaded.columns) > 1 else title
         picture = out / loaded.name / scale / f"partition-{list(loaded.columns).index(column) + 1}.png"
-        render.show(partition_view.grid(built, names, title), console)
-        partition_view.draw(built, title, picture)
+        render.show(partitions.grid(built, names, title), console)
+        partitions.draw(built, title, picture)
         console.print(f"The picture is in {picture}", soft_wrap=True)

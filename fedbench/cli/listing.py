@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from fedbench.cli import common
-from fedbench.options import declarations
-from fedbench.settings import Settings
+from fedbench.core.options import declarations
+from fedbench.core.settings import Settings
 
 if TYPE_CHECKING:
-    from fedbench.results.page import Grid
+    from fedbench.reports.page import Grid
 
 
 class Topic(StrEnum):
@@ -29,7 +29,7 @@ def list_all(
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """List what exists, with options and defaults."""
-    from fedbench.results import render
+    from fedbench.reports import render
 
     console = common.console()
     for chosen in [topic] if topic else Topic:
@@ -38,10 +38,10 @@ def list_all(
 
 
 def _grids(topic: Topic, data_dir: Path) -> list["Grid"]:
-    from fedbench import registry
     from fedbench.config import suite
     from fedbench.models import BACKBONES
-    from fedbench.results.page import Grid
+    from fedbench.plugins import registry
+    from fedbench.reports.page import Grid
 
     keys = ["Key", "Default", "Meaning"]
     match topic:
@@ -67,15 +67,15 @@ def _grids(topic: Topic, data_dir: Path) -> list["Grid"]:
 
 
 def _installed(kind: str) -> list["Grid"]:
-    from fedbench import registry
-    from fedbench.results.page import Grid
+    from fedbench.plugins import registry
+    from fedbench.reports.page import Grid
 
     body = [[name, point.value] for name, point in registry.installed(kind).items()]
     return [Grid(f"Installed {kind}s", "From other packages.", ["Name", "Class"], body)] if body else []
 
 
 def _dataset(name: str, data_dir: Path) -> list[str]:
-    from fedbench.data import catalog
+    from fedbench.plugins import catalog
 
     data = catalog.describe(name)
     state = "downloads on first use" if catalog.needs_download(name, data_dir) else "present"

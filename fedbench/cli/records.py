@@ -7,15 +7,15 @@ from typing import Annotated
 from typer import Argument
 
 from fedbench.cli import common
-from fedbench.files import RECORDS, expand_home
+from fedbench.core.files import RECORDS, expand_home
 
 Folders = Annotated[list[Path], Argument(metavar="DIR...", help="Output folders, of this machine or another.")]
 
 
 def merge(folders: Folders, out: common.Out = common.DEFAULT_OUT) -> None:
     """Copy finished cells and studies into --out, where `run` and `tune` then reuse them."""
-    from fedbench.results import merge
-    from fedbench.results.store import Store
+    from fedbench.commands import merge
+    from fedbench.store import Store
 
     origins, target = [merge.source(expand_home(each)) for each in folders], Store(out)
     target.ensure_writable()
@@ -24,9 +24,9 @@ def merge(folders: Folders, out: common.Out = common.DEFAULT_OUT) -> None:
 
 def publish(folders: Folders, to: common.To = common.DEFAULT_TO) -> None:
     """Add the built-in suites' records to the published leaderboards, and write their pages."""
-    from fedbench import publishing
-    from fedbench.results import merge, render
-    from fedbench.results.store import Store
+    from fedbench.commands import merge, publishing
+    from fedbench.reports import render
+    from fedbench.store import Store
 
     origins = [merge.source(expand_home(each)) for each in folders]
     _report(sum((publishing.add(origin, to) for origin in origins), Counter()), to / RECORDS)
@@ -34,6 +34,6 @@ def publish(folders: Folders, to: common.To = common.DEFAULT_TO) -> None:
 
 
 def _report(counts: Counter[str], target: Path) -> None:
-    from fedbench.results import render
+    from fedbench.reports import render
 
     render.say(f"Cells added to {target}: {counts['added']}. Already there: {counts['kept']}.", common.console())

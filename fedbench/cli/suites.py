@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from fedbench.cli import common
-from fedbench.errors import InputError
-from fedbench.files import RECORDS
+from fedbench.core.errors import InputError
+from fedbench.core.files import RECORDS
 
 Tuned = Annotated[bool, Option("--tuned", help="Use the options that `fedbench tune` found.")]
 
@@ -28,11 +28,11 @@ def run(
 ) -> None:
     """Run a suite's missing cells, then print its table."""
     with common.resumable() as console:
-        from fedbench import actions
+        from fedbench.commands import actions
         from fedbench.config.plan import Selection
         from fedbench.config.suite import load
         from fedbench.execution.session import Resources
-        from fedbench.results.store import Store
+        from fedbench.store import Store
 
         selection = Selection(scale, assignments or (), rows or (), columns or ())
         resources = Resources(Store(out), data_dir, device, jobs, gpu_mode, cluster)
@@ -59,11 +59,11 @@ def tune(
 ) -> None:
     """Search for each row's best options with Optuna, on validation data."""
     with common.resumable() as console:
-        from fedbench import actions
+        from fedbench.commands import actions
         from fedbench.config.plan import Selection
         from fedbench.config.suite import load
         from fedbench.execution.session import Resources
-        from fedbench.results.store import Store
+        from fedbench.store import Store
 
         selection = Selection(scale, assignments or (), rows or (), columns or ())
         resources = Resources(Store(out), data_dir, device, jobs, gpu_mode, cluster)
@@ -86,14 +86,14 @@ def leaderboard(
     data_dir: common.UnusedDataDir = None,
 ) -> None:
     """Write Markdown, figures, CSV and LaTeX from stored results. It trains nothing."""
-    from fedbench import actions
+    from fedbench.commands import actions
     from fedbench.config.plan import Selection
     from fedbench.config.suite import load
-    from fedbench.results.store import Store
+    from fedbench.store import Store
 
     if published:
-        from fedbench import publishing
-        from fedbench.results import render
+        from fedbench.commands import publishing
+        from fedbench.reports import render
 
         if suites or scale or assignments or rows or columns or tuned or out != common.DEFAULT_OUT:
             raise InputError("--published writes every page from its own records, and takes only --to")

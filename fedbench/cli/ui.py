@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from fedbench.cli import common
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 
@@ -17,8 +17,9 @@ def ui(
     port: Annotated[int, Option(min=1, max=65535, metavar="N", help="The port on loopback.")] = 5000,
 ) -> None:
     """Serve MLflow's UI on the results, to this machine only."""
-    from fedbench.results import sqlite, tracking
-    from fedbench.results.store import Store
+    from fedbench.reports import sqlite
+    from fedbench.reports.mlflow import tracking
+    from fedbench.store import Store
 
     database = Store(out).mlflow_database
     if os.environ.get("MLFLOW_TRACKING_URI") and not database.exists():

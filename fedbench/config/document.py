@@ -11,7 +11,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from fedbench.errors import InputError, unknown
+from fedbench.core.errors import InputError, unknown
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20

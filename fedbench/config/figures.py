@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from fedbench.config.document import Given
-from fedbench.errors import unknown
+from fedbench.core.errors import unknown
 
 ROUND = "round"
 LINES, TSNE, COST = "lines", "tsne", "cost"

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from fedbench import plugins, registry
 from fedbench.cell import Cell
 from fedbench.config.document import Given
 from fedbench.config.networks import check_model, with_saved_weights
 from fedbench.config.suite import Layer, Row
 from fedbench.config.values import checked, keys_of, probe_keys
-from fedbench.data import catalog, scenario
+from fedbench.core.errors import unknown
+from fedbench.core.options import Declaration, declarations
+from fedbench.core.settings import TRAINING_KEYS, Settings
+from fedbench.data import scenario
 from fedbench.data.source import Description
-from fedbench.engine.probe import Probe
-from fedbench.errors import unknown
-from fedbench.options import Declaration, declarations
-from fedbench.settings import TRAINING_KEYS, Settings
+from fedbench.method.probe import Probe
+from fedbench.plugins import catalog, loader, registry
 
 _MISPLACED = {
     "method": "`method` belongs in a row of the file",
@@ -44,7 +44,7 @@ def _why_unknown(key: str, tables: dict[str, dict[str, Declaration]]) -> str:
     if key in _MISPLACED:
         return _MISPLACED[key]
     if owners := [method for method in registry.methods() if key in keys_of(method)]:
-        return f"'{key}' is an option of {', '.join(owners)}, not of {', '.join(map(plugins.public_name, tables))}"
+        return f"'{key}' is an option of {', '.join(owners)}, not of {', '.join(map(loader.public_name, tables))}"
     if key.isdigit():
         return f"'{key}' is not a key. If it is part of a number, write a decimal point and no commas."
     return unknown("key", key, [*(name for table in tables.values() for name in table), "role", "seeds"])
@@ -59,7 +59,7 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
         raise row.given.error(f"the row '{name}' has no `dataset`; give one in `base`")
     if method.uses_public and values.get("public") is None:
         raise row.given.error(
-            f"{plugins.public_name(row.method)} needs `public`: a dataset, or in `base` a share such as 0.2 to hold out"
+            f"{loader.public_name(row.method)} needs `public`: a dataset, or in `base` a share such as 0.2 to hold out"
         )
     if (place := values.get("labels_at", Settings.labels_at)) not in method.label_places:
         others = [name for name, other in registry.methods().items() if place in other.label_places]

@@ -11,20 +11,20 @@ from pathlib import Path
 import torch
 from torch.nn import functional as F
 
-from fedbench import registry
 from fedbench.cell import Cell
 from fedbench.config.suite import Layer
+from fedbench.core.errors import InputError, explained
+from fedbench.core.files import expand_home
+from fedbench.core.seeding import seeded_globals
 from fedbench.data.arrays import Shape
-from fedbench.engine.average import Average
-from fedbench.engine.inference import infer
-from fedbench.engine.optimizer import Moments, Optimizer
-from fedbench.engine.probe import PIXELS, UNTRAINED
-from fedbench.errors import InputError, explained
-from fedbench.files import expand_home
+from fedbench.method.probe import PIXELS, UNTRAINED
 from fedbench.models import BACKBONES, Classifier, saved
-from fedbench.models.fast import accelerate
+from fedbench.models.cpu.layers import accelerate
 from fedbench.models.modules import detach_attributes
-from fedbench.streams import seeded_globals
+from fedbench.plugins import registry
+from fedbench.training.aggregation import Average
+from fedbench.training.inference import infer
+from fedbench.training.optimizer import Optimizer, OptimizerState
 
 
 def check_model(cell: Cell) -> None:
@@ -54,12 +54,12 @@ def _try_model(reference: str, code: str, shape: Shape) -> None:
             detach_attributes(backbone)
             model = copy.deepcopy(Classifier(backbone, classes=2))
         with failing("cannot take a step of training"):
-            trained = [weight for weight in model.parameters() if weight.requires_grad]
+            trained: list[torch.Tensor] = [weight for weight in model.parameters() if weight.requires_grad]
             for count in (2, 3):
                 loss = F.cross_entropy(model(torch.rand(count, *shape)), torch.arange(count) % 2)
                 if not loss.isfinite():
                     raise ValueError("its outputs are not finite")
-                Moments(Optimizer("adam", lr=1e-3), trained).descend(loss, lr=1e-3)
+                OptimizerState(Optimizer("adam", lr=1e-3), trained).descend(loss, lr=1e-3)
         with failing("cannot be scored in eval mode"):
             infer(model, torch.zeros(5, *shape, dtype=torch.uint8))
         with failing("cannot be averaged and checkpointed"):

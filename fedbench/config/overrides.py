@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fedbench.config import document
 from fedbench.config.document import Given
 from fedbench.config.suite import Layer, Suite, seed_list
-from fedbench.errors import InputError, unknown
+from fedbench.core.errors import InputError, unknown
 
 # A row's name may hold any character, so the key is the last word before an equals sign.
 _ASSIGNMENT = re.compile(r"(?:(?P<row>.+)\.)?(?P<key>[\w-]+)=(?P<value>.*)", re.DOTALL)

@@ -13,9 +13,9 @@ from fedbench.config.document import Given
 from fedbench.config.overrides import Overrides
 from fedbench.config.suite import MAX_CELLS, PAPER, Layer, Suite
 from fedbench.config.tuned import Finding, Place, Tuned
+from fedbench.core.errors import InputError, unknown
 from fedbench.data.scenario import partition_inputs
 from fedbench.data.source import Description
-from fedbench.errors import InputError, unknown
 
 # The validation images chose the tuned values, so a tuned table is never scored on them.
 _WHOLE_POOL = {"validation": Given(0, "--tuned", "0")}

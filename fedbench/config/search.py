@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import get_args
 
-from fedbench import registry
 from fedbench.config.document import Given
 from fedbench.config.values import checked, keys_of
-from fedbench.errors import InputError, unknown
-from fedbench.options import Choice, Declaration, LogUniform, Search, Uniform, declarations
+from fedbench.core.errors import InputError, unknown
+from fedbench.core.options import Choice, Declaration, LogUniform, Search, Uniform, declarations
+from fedbench.plugins import registry
 
 Space = dict[str, Search]
 

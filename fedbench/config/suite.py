@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedbench import plugins, registry
 from fedbench.config import document, figures, search
 from fedbench.config.document import Given
 from fedbench.config.values import check_options, checked
-from fedbench.data import catalog
-from fedbench.errors import InputError, unknown
-from fedbench.options import Declaration, declarations
-from fedbench.settings import Settings
+from fedbench.core.errors import InputError, unknown
+from fedbench.core.options import Declaration, declarations
+from fedbench.core.settings import Settings
+from fedbench.plugins import catalog, loader, registry
 
 Layer = dict[str, Given]
 
@@ -110,7 +109,7 @@ def as_plain(value: Any) -> Any:
 
 def _forget_files() -> None:
     """A user's code and data may have changed since this process last read a suite."""
-    plugins.forget()
+    loader.forget()
     catalog.forget()
 
 

@@ -12,8 +12,8 @@ from ruamel.yaml import YAML
 
 from fedbench.config import document
 from fedbench.config.suite import PAPER, Layer, Suite
-from fedbench.errors import InputError
-from fedbench.files import write_text
+from fedbench.core.errors import InputError
+from fedbench.core.files import write_text
 
 Place = tuple[str, str]  # row, column
 

@@ -10,11 +10,11 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from fedbench import plugins, registry
 from fedbench.config.document import Given
-from fedbench.errors import InputError
-from fedbench.options import Declaration, declarations
-from fedbench.settings import Settings
+from fedbench.core.errors import InputError
+from fedbench.core.options import Declaration, declarations
+from fedbench.core.settings import Settings
+from fedbench.plugins import loader, registry
 
 MAX_WHOLE_NUMBER = 10**9
 
@@ -42,7 +42,7 @@ def keys_of(method: str) -> dict[str, Declaration]:
 
 def check_options(method: str) -> None:
     """Refuses mistakes in a method's `Options`, which would otherwise make a suite's values vanish."""
-    options, name = registry.method(method).Options, plugins.public_name(method)
+    options, name = registry.method(method).Options, loader.public_name(method)
     if "__dataclass_fields__" not in vars(options):
         raise InputError(f"{name}: its class Options needs the decorator `@dataclass(frozen=True)`")
     for key, declaration in declarations(options).items():

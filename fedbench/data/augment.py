@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from fedbench.core.torch_internals import sample_dirichlet
 from fedbench.data import image_ops as ops
-from fedbench.torch_internals import sample_dirichlet
 
 
 @dataclass(frozen=True)
-class Dice:
+class AugmentRng:
     """The randomness of a view. Draws are made on the CPU, so every device sees the same ones."""
 
     generator: torch.Generator
@@ -32,10 +32,10 @@ class Dice:
 
 
 # Takes (N, C, H, W) in [0, 1], and leaves it unchanged. Returns images, or any other tensor with an entry for each.
-View = Callable[[Tensor, Dice], Tensor]
+View = Callable[[Tensor, AugmentRng], Tensor]
 
 
-def plain(images: Tensor, dice: Dice) -> Tensor:
+def plain(images: Tensor, rng: AugmentRng) -> Tensor:
     return images
 
 
@@ -45,8 +45,8 @@ class Noise:
 
     size: int
 
-    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
-        return torch.randn(len(images), self.size, generator=dice.generator).to(images.device, non_blocking=True)
+    def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
+        return torch.randn(len(images), self.size, generator=rng.generator).to(images.device, non_blocking=True)
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Lots:
 
     below: int
 
-    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
-        return dice.integers(len(images), self.below).to(images.device, non_blocking=True)
+    def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
+        return rng.integers(len(images), self.below).to(images.device, non_blocking=True)
 
 
 @dataclass(frozen=True)
@@ -65,26 +65,26 @@ class Beta:
 
     concentration: float
 
-    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
-        pairs = sample_dirichlet(torch.full((len(images), 2), self.concentration), dice.generator)
+    def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
+        pairs = sample_dirichlet(torch.full((len(images), 2), self.concentration), rng.generator)
         return pairs[:, 0].to(images.device, non_blocking=True)
 
 
-def weak(images: Tensor, dice: Dice) -> Tensor:
+def weak(images: Tensor, rng: AugmentRng) -> Tensor:
     """A shift by up to an eighth of the image, with reflected borders, and a flip. `augment: false` turns it off."""
-    if not dice.augment:
+    if not rng.augment:
         return images
     count, _, height, width = images.shape
-    rows, columns = _shifted(count, height, dice), _shifted(count, width, dice)
-    columns = torch.where(dice.flips(count)[:, None], columns.flip(1), columns)
+    rows, columns = _shifted(count, height, rng), _shifted(count, width, rng)
+    columns = torch.where(rng.flips(count)[:, None], columns.flip(1), columns)
     rows, columns = (each.to(images.device, non_blocking=True) for each in (rows, columns))
     return ops.rearrange(images, (rows[:, :, None] * width + columns[:, None, :]).flatten(1))
 
 
-def _shifted(count: int, size: int, dice: Dice) -> Tensor:
+def _shifted(count: int, size: int, rng: AugmentRng) -> Tensor:
     """(count, size): where each position reads from."""
     reach = size // 8
-    source = torch.arange(size) + dice.integers(count, 2 * reach + 1)[:, None] - reach
+    source = torch.arange(size) + rng.integers(count, 2 * reach + 1)[:, None] - reach
     return (size - 1) - ((size - 1) - source.abs()).abs()
 
 

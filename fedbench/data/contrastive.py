@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fedbench.data import image_ops as ops
-from fedbench.data.augment import Dice, apply_to
+from fedbench.data.augment import AugmentRng, apply_to
 
 _ATTEMPTS = 10  # at a crop, which is the whole image if they all fail
 
@@ -22,32 +22,32 @@ class Contrastive:
     blur_chance: float = 0
     solarize_chance: float = 0
 
-    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
+    def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
         count = len(images)
-        images = ops.warp(images, self._crops(count, dice), padding="border")
-        amounts = [dice.uniform(count, -reach, reach) for reach in self.jitter]
-        apply_to(dice.chance(count, self.jitter_chance), images, _jitter, *amounts)
-        apply_to(dice.chance(count, self.grey_chance), images, lambda chosen: ops.grey(chosen).expand_as(chosen))
+        images = ops.warp(images, self._crops(count, rng), padding="border")
+        amounts = [rng.uniform(count, -reach, reach) for reach in self.jitter]
+        apply_to(rng.chance(count, self.jitter_chance), images, _jitter, *amounts)
+        apply_to(rng.chance(count, self.grey_chance), images, lambda chosen: ops.grey(chosen).expand_as(chosen))
         if self.blur_chance:
-            apply_to(dice.chance(count, self.blur_chance), images, ops.blur, dice.uniform(count, 0.1, 2))
+            apply_to(rng.chance(count, self.blur_chance), images, ops.blur, rng.uniform(count, 0.1, 2))
         if self.solarize_chance:
-            apply_to(dice.chance(count, self.solarize_chance), images, ops.solarize, torch.full((count,), 0.5))
+            apply_to(rng.chance(count, self.solarize_chance), images, ops.solarize, torch.full((count,), 0.5))
         return images
 
-    def _crops(self, count: int, dice: Dice) -> Tensor:
-        width, height = crop_sizes(count, self.min_area, dice)
+    def _crops(self, count: int, rng: AugmentRng) -> Tensor:
+        width, height = crop_sizes(count, self.min_area, rng)
         matrix = torch.zeros(count, 2, 3)
-        matrix[:, 0, 0] = torch.where(dice.flips(count), -width, width)
+        matrix[:, 0, 0] = torch.where(rng.flips(count), -width, width)
         matrix[:, 1, 1] = height
-        matrix[:, 0, 2] = dice.uniform(count, -1, 1) * (1 - width)
-        matrix[:, 1, 2] = dice.uniform(count, -1, 1) * (1 - height)
+        matrix[:, 0, 2] = rng.uniform(count, -1, 1) * (1 - width)
+        matrix[:, 1, 2] = rng.uniform(count, -1, 1) * (1 - height)
         return matrix
 
 
-def crop_sizes(count: int, min_area: float, dice: Dice) -> tuple[Tensor, Tensor]:
+def crop_sizes(count: int, min_area: float, rng: AugmentRng) -> tuple[Tensor, Tensor]:
     """Widths and heights, as shares of the image's. As in torchvision, a crop that does not fit is drawn again."""
-    area = dice.uniform(count * _ATTEMPTS, min_area, 1).view(count, _ATTEMPTS)
-    aspect = (4 / 3) ** dice.uniform(count * _ATTEMPTS, -1, 1).view(count, _ATTEMPTS)
+    area = rng.uniform(count * _ATTEMPTS, min_area, 1).view(count, _ATTEMPTS)
+    aspect = (4 / 3) ** rng.uniform(count * _ATTEMPTS, -1, 1).view(count, _ATTEMPTS)
     sizes = torch.stack([area * aspect, area / aspect]).sqrt()  # (2, count, attempts)
     fits, first = (sizes <= 1).all(0).max(1)
     width, height = sizes[:, torch.arange(count), first].where(fits, 1)

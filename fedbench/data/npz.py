@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fedbench.core.errors import InputError
+from fedbench.core.files import atomic
 from fedbench.data import pixels
 from fedbench.data.arrays import MAX_DATASET_BYTES, UNLABELED, Dataset, Split, check_class_names, is_unlabeled
-from fedbench.errors import InputError
-from fedbench.files import atomic
 
 Arrays = dict[str, NDArray[Any]]
 

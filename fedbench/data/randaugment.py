@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fedbench.data import image_ops as ops
-from fedbench.data.augment import Dice, View, apply_to, weak
+from fedbench.data.augment import AugmentRng, View, apply_to, weak
 
 
 def _skew(row: int, column: int, scale: float, images: Tensor, level: Tensor) -> Tensor:
@@ -59,23 +59,23 @@ class RandAugment:
     cutout: float = 0  # the side of a grey patch at the end, as a share of the image's
     invert: bool = False  # whether the negative image is a 15th operation
 
-    def __call__(self, images: Tensor, dice: Dice) -> Tensor:
-        images = self.first(images, dice).clone()
+    def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
+        images = self.first(images, rng).clone()
         pool = (*_RANDAUGMENT, _invert) if self.invert else _RANDAUGMENT
         for _ in range(self.operations):
-            picks = dice.integers(len(images), len(pool))
-            sign = torch.where(dice.chance(len(images), 0.5), 1, -1)
-            level = sign * (dice.uniform(len(images), 0, 30) if self.magnitude is None else self.magnitude) / 30
+            picks = rng.integers(len(images), len(pool))
+            sign = torch.where(rng.chance(len(images), 0.5), 1, -1)
+            level = sign * (rng.uniform(len(images), 0, 30) if self.magnitude is None else self.magnitude) / 30
             if self.chance < 1:
-                picks *= dice.chance(len(images), self.chance)  # The first operation does nothing.
+                picks *= rng.chance(len(images), self.chance)  # The first operation does nothing.
             for number, operation in enumerate(pool[1:], 1):
                 apply_to(picks == number, images, operation, level)
-        return _cut_out(images, self.cutout, dice) if self.cutout else images
+        return _cut_out(images, self.cutout, rng) if self.cutout else images
 
 
-def _cut_out(images: Tensor, share: float, dice: Dice) -> Tensor:
+def _cut_out(images: Tensor, share: float, rng: AugmentRng) -> Tensor:
     """In place. The patch's centre is uniform, so a border may clip it."""
-    spans = [(torch.arange(side) + 0.5) / side - dice.uniform(len(images))[:, None] for side in images.shape[2:]]
+    spans = [(torch.arange(side) + 0.5) / side - rng.uniform(len(images))[:, None] for side in images.shape[2:]]
     rows, columns = ((span.abs() < share / 2).to(images, non_blocking=True) for span in spans)
     inside = rows[:, None, :, None] * columns[:, None, None, :]
     return images.mul_(1 - inside).add_(inside, alpha=0.5)

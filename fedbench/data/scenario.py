@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fedbench.core.seeding import stream
+from fedbench.core.settings import Settings
 from fedbench.data import partition
 from fedbench.data.arrays import UNLABELED, Dataset, Indices, Rows, Split
 from fedbench.data.source import Description
-from fedbench.settings import Settings
-from fedbench.streams import stream
 
 
 @dataclass(frozen=True)

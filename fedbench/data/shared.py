@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 
+from fedbench.core.files import atomic
+from fedbench.core.tensor_files import write_tensors
 from fedbench.data.arrays import Dataset, Split
 from fedbench.data.source import Description
-from fedbench.engine import checkpoint
-from fedbench.files import atomic
 
 Loader = Callable[[Description], Dataset]
 
@@ -20,7 +20,7 @@ def file_of(data: Description, folder: Path) -> Path:
 def write(dataset: Dataset, path: Path) -> None:
     arrays = (dataset.train.images, dataset.train.labels, dataset.test.images, dataset.test.labels, dataset.owners)
     with atomic(path, durable=False) as file:
-        checkpoint.write([None if array is None else torch.from_numpy(array) for array in arrays], file)
+        write_tensors([None if array is None else torch.from_numpy(array) for array in arrays], file)
 
 
 def loader(folder: Path) -> Loader:

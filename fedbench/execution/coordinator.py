@@ -4,8 +4,8 @@ from rich.console import Console
 
 from fedbench.config.plan import Plan
 from fedbench.execution.session import Resources, Session
-from fedbench.results.render import one_line
-from fedbench.results.tracking import RunInfo
+from fedbench.reports.mlflow.tracking import RunInfo
+from fedbench.reports.render import one_line
 
 
 def run(plan: Plan, resources: Resources, console: Console, dry_run: bool = False) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Turns `--device` and `--jobs` into a post for each worker."""
+"""Turns `--device` and `--jobs` into a slot for each worker."""
 
 import os
 import re
@@ -7,31 +7,31 @@ from pathlib import Path
 import psutil
 import torch
 
-from fedbench.engine.runtime import GpuMode, Runtime
-from fedbench.errors import InputError, unknown
+from fedbench.core.errors import InputError, unknown
 from fedbench.execution.gpus import try_all, visible
-from fedbench.execution.messages import Post
+from fedbench.execution.messages import WorkerSlot
+from fedbench.training.runtime import GpuMode, Runtime
 
 _CONTROL_GROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 CLIENT_MODELS_SHARE = 0.4  # of a worker's memory; past it they move to disk
 
 
-def posts(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes: int, cells: int) -> list[Post]:
+def slots(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes: int, cells: int) -> list[WorkerSlot]:
     """By default a GPU has one worker, and a CPU as many as its cores and free memory allow."""
     chosen, memory = resolve(device), free_memory()
     if chosen != ["cpu"]:
         try_all(chosen)
     fitting = max(1, min(cores() // threads, memory // cell_bytes))
     count = min(cells, jobs or (fitting if chosen == ["cpu"] else len(chosen)))
-    return [Post(chosen[number % len(chosen)], number, memory // count, gpu_mode) for number in range(count)]
+    return [WorkerSlot(chosen[number % len(chosen)], number, memory // count, gpu_mode) for number in range(count)]
 
 
-def runtime(post: Post) -> Runtime:
+def runtime(slot: WorkerSlot) -> Runtime:
     """On the worker's own machine."""
-    chosen = resolve(post.device)
-    device = torch.device(chosen[post.number % len(chosen)])
-    mode = GpuMode(post.gpu_mode) if device.type == "cuda" else GpuMode.eager
-    return Runtime(device, mode, post.memory and int(CLIENT_MODELS_SHARE * post.memory))
+    chosen = resolve(slot.device)
+    device = torch.device(chosen[slot.number % len(chosen)])
+    mode = GpuMode(slot.gpu_mode) if device.type == "cuda" else GpuMode.eager
+    return Runtime(device, mode, slot.memory and int(CLIENT_MODELS_SHARE * slot.memory))
 
 
 def check(device: str, gpu_mode: str) -> None:

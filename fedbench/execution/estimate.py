@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import torch
 from torch.nn import functional as F
 
-from fedbench import plugins, registry
 from fedbench.cell import Cell
 from fedbench.data import scenario
 from fedbench.data.arrays import Shape
-from fedbench.engine.optimizer import Moments, Optimizer
-from fedbench.engine.probe import PIXELS
+from fedbench.method.probe import PIXELS
 from fedbench.models import Classifier
-from fedbench.models.fast import accelerate
+from fedbench.models.cpu.layers import accelerate
+from fedbench.plugins import loader, registry
+from fedbench.training.optimizer import Optimizer, OptimizerState
 
 _WARM_UP_STEPS, _TIMED_STEPS = 2, 5
 _LARGE_BATCH = 128  # Past this, time grows in proportion.
@@ -61,14 +61,14 @@ def cell_bytes(cell: Cell) -> int:
 
 def lasting_bytes(cell: Cell) -> int:
     """Roughly what the clients' own models take with their optimizers' state, if the method keeps such models."""
-    settings, files = cell.settings, plugins.files(registry.method(cell.method))
-    if not any("client_learners" in plugins.identifiers(file) for file in files):
+    settings, files = cell.settings, loader.files(registry.method(cell.method))
+    if not any("client_learners" in loader.identifiers(file) for file in files):
         return 0
     copies = 3 if settings.optimizer == "adam" else 1 + (settings.momentum > 0)
     return settings.clients * copies * _model_sizes(settings.model, cell.data.shape)[0]
 
 
-@plugins.cached_until_unload
+@loader.cached_until_unload
 def _model_sizes(backbone: str, shape: Shape) -> tuple[int, int, int]:
     """Bytes of the weights, bytes that one image keeps for the backward pass, and the number of features."""
     model, kept = registry.backbone(backbone, shape), {}
@@ -83,11 +83,13 @@ def _model_sizes(backbone: str, shape: Shape) -> tuple[int, int, int]:
     return sum(weights.values()), sum(kept[key] for key in kept.keys() - weights.keys()) // 2, model.width
 
 
-@plugins.cached_until_unload
+@loader.cached_until_unload
 def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, device: str) -> float:
     timed_size = min(batch_size, _LARGE_BATCH)
     model = accelerate(Classifier(registry.backbone(backbone, shape), classes=2)).to(device)
-    moments = Moments(Optimizer("adam", lr=1e-3), [each for each in model.parameters() if each.requires_grad])
+    optimizer_state = OptimizerState(
+        Optimizer("adam", lr=1e-3), [each for each in model.parameters() if each.requires_grad]
+    )
     images, labels = torch.rand(timed_size, *shape, device=device), torch.arange(timed_size, device=device) % 2
     previous_threads = torch.get_num_threads()
     torch.set_num_threads(threads)
@@ -96,7 +98,7 @@ def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, de
         started = time.perf_counter()
         loss = F.cross_entropy(model(images), labels)
         loss.backward()
-        moments.step(lr=1e-3)
+        optimizer_state.step(lr=1e-3)
         loss.item()  # Waits for the device.
         times.append(time.perf_counter() - started)
     torch.set_num_threads(previous_threads)

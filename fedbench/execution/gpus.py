@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 
 T = TypeVar("T")
 

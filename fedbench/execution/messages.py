@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Post:
+class WorkerSlot:
     """Where a worker process runs. It keeps that for life."""
 
     device: str = "cpu"  # as `--device` gives it

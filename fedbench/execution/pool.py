@@ -10,25 +10,25 @@ from typing import Self
 from filelock import Timeout
 
 from fedbench.cell import Cell
-from fedbench.execution.messages import Job, Post, Update
+from fedbench.execution.messages import Job, Update, WorkerSlot
 from fedbench.execution.process import WorkerProcess
-from fedbench.execution.supplies import Supplies
-from fedbench.results.store import CellFolder, Store
+from fedbench.execution.staging import Staging
+from fedbench.store import CellFolder, Store
 
 
 class _Worker:
-    def __init__(self, post: Post, inbox: "queue.SimpleQueue[tuple[_Worker, Update | None]]") -> None:
-        self.post = post
+    def __init__(self, slot: WorkerSlot, inbox: "queue.SimpleQueue[tuple[_Worker, Update | None]]") -> None:
+        self.slot = slot
         self.task: tuple[str, Job] | None = None
-        self.process = WorkerProcess(post, lambda update: inbox.put((self, update)))
+        self.process = WorkerProcess(slot, lambda update: inbox.put((self, update)))
 
 
 class Pool:
-    """Workers start when they are first needed, one at each post."""
+    """Workers start when they are first needed, one at each slot."""
 
-    def __init__(self, posts: Sequence[Post], store: Store, supplies: Supplies) -> None:
-        self._store, self._supplies = store, supplies
-        self._vacant = deque(posts)
+    def __init__(self, slots: Sequence[WorkerSlot], store: Store, staging: Staging) -> None:
+        self._store, self._staging = store, staging
+        self._vacant = deque(slots)
         self._workers: list[_Worker] = []
         self._waiting: deque[tuple[str, Job]] = deque()
         self._inbox: queue.SimpleQueue[tuple[_Worker, Update | None]] = queue.SimpleQueue()
@@ -41,8 +41,8 @@ class Pool:
             worker.process.stop()
 
     def submit(self, key: str, cell: Cell, pause_after: int | None = None) -> None:
-        folder, supplied = self._store.folder(cell.id).path, self._supplies.prepare(cell)
-        self._waiting.append((key, Job(supplied, folder, self._supplies.folder, pause_after, wait=False)))
+        folder, staged = self._store.folder(cell.id).path, self._staging.prepare(cell)
+        self._waiting.append((key, Job(staged, folder, self._staging.folder, pause_after, wait=False)))
 
     def updates(self) -> Iterator[tuple[str, Update]]:
         """Runs the submitted cells, and any that are submitted meanwhile, until each has ended or paused."""
@@ -59,7 +59,7 @@ class Pool:
             key, job = worker.task
             if update is None:
                 update = record_failure(job.cell, CellFolder(job.folder), cause)
-            elif update.ended and worker.post.device != "cpu" and CellFolder(job.folder).traceback.exists():
+            elif update.ended and worker.slot.device != "cpu" and CellFolder(job.folder).traceback.exists():
                 self._retire(worker)  # After some CUDA errors, every later call of that process fails too.
             if update.ended:
                 worker.task = None
@@ -81,7 +81,7 @@ class Pool:
 
     def _retire(self, worker: _Worker) -> str:
         self._workers.remove(worker)
-        self._vacant.append(worker.post)
+        self._vacant.append(worker.slot)
         return worker.process.stop()
 
 

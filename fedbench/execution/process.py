@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from fedbench.execution.messages import Post, Update
+from fedbench.execution.messages import Update, WorkerSlot
 
 _ENVIRONMENT = {
     # glibc would hand each freed activation back to the kernel, and fault it in again on the next step.
@@ -32,9 +32,9 @@ def environment() -> dict[str, str]:
 class WorkerProcess:
     """`receive` gets each update on a thread of its own, and then None when the process has ended."""
 
-    def __init__(self, post: Post, receive: Callable[[Update | None], None], folder: Path | None = None) -> None:
+    def __init__(self, slot: WorkerSlot, receive: Callable[[Update | None], None], folder: Path | None = None) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fedbench.execution.worker", json.dumps(asdict(post))],
+            [sys.executable, "-P", "-m", "fedbench.execution.worker", json.dumps(asdict(slot))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment(),

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
 from fedbench.execution.estimate import Forecast, in_words
-from fedbench.results.render import one_line
+from fedbench.reports.render import one_line
 
 SECONDS_BETWEEN_LINES = 60
 

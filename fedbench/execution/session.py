@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 
-from fedbench import plugins
 from fedbench.cell import Cell
 from fedbench.config.suite import Suite
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 from fedbench.execution import devices, estimate, gpus
 from fedbench.execution.estimate import Forecast, in_words
-from fedbench.execution.messages import Post
+from fedbench.execution.messages import WorkerSlot
 from fedbench.execution.pool import Pool
 from fedbench.execution.progress import Display
-from fedbench.execution.supplies import Supplies
-from fedbench.results.mirror import Mirror
-from fedbench.results.store import Store
-from fedbench.results.tracking import RunInfo
+from fedbench.execution.staging import Staging
+from fedbench.plugins import loader
+from fedbench.reports.mlflow.mirror import Mirror
+from fedbench.reports.mlflow.tracking import RunInfo
+from fedbench.store import Store
 
 if TYPE_CHECKING:
-    from fedbench.execution.cluster import Cluster
+    from fedbench.execution.dask.cluster import Cluster
 
 LONG_RUN_SECONDS = 12 * 3600
 LARGE_STATE_BYTES = 4e9
@@ -51,13 +51,13 @@ class Session:
         self._resources, self._console = resources, console
         devices.check(resources.device, resources.gpu_mode)
         self._threads = max((cell.settings.threads for cell in expected.values()), default=1)
-        self._posts: list[Post] = []
+        self._slots: list[WorkerSlot] = []
         if expected and not resources.cluster:
             needed = max(estimate.cell_bytes(cell) for cell in expected.values())
-            self._posts = devices.posts(
+            self._slots = devices.slots(
                 resources.device, resources.gpu_mode, resources.jobs, self._threads, needed, len(expected)
             )
-        self._forecast = Forecast(max(1, len(self._posts)))
+        self._forecast = Forecast(max(1, len(self._slots)))
         self._display = Display(console, self._forecast, len(expected))
         self._executor: Pool | Cluster | None = None
         self._runs: dict[str, RunInfo] = {}
@@ -81,25 +81,25 @@ class Session:
 
     def _start_executor(self, opening: ExitStack) -> "Pool | Cluster":
         resources, executor = self._resources, None
-        supplies = opening.enter_context(Supplies(resources.store.root, resources.data_dir, self._console))
+        staging = opening.enter_context(Staging(resources.store.root, resources.data_dir, self._console))
         if resources.cluster:
             if not (find_spec("distributed") and find_spec("dask_jobqueue")):
                 raise InputError(
                     '--cluster needs Dask: install FedBench with its extra, as in `pip install ".[cluster]"`'
                 )
-            from fedbench.execution.cluster import Cluster
+            from fedbench.execution.dask.cluster import Cluster
 
-            post = Post(resources.device, gpu_mode=resources.gpu_mode)
-            executor = opening.enter_context(Cluster(resources.cluster, post, resources.store, supplies, self._console))
+            slot = WorkerSlot(resources.device, gpu_mode=resources.gpu_mode)
+            executor = opening.enter_context(Cluster(resources.cluster, slot, resources.store, staging, self._console))
             self._forecast.workers = max(1, min(executor.threads, len(self._expected)))
-        supplies.prepare_all(self._expected.values())
-        return executor or opening.enter_context(Pool(self._posts, resources.store, supplies))
+        staging.prepare_all(self._expected.values())
+        return executor or opening.enter_context(Pool(self._slots, resources.store, staging))
 
     def announce(self) -> None:
         """Estimates the time, and says so."""
         if not self._expected:
             return
-        used = list(dict.fromkeys(post.device for post in self._posts))
+        used = list(dict.fromkeys(slot.device for slot in self._slots))
         cells, on_gpu = list(self._expected.values()), used not in ([], ["cpu"])
         times = gpus.apart(estimate.seconds_of_all, cells, used[0]) if on_gpu else estimate.seconds_of_all(cells, "cpu")
         for key, own in zip(self._expected, times, strict=True):
@@ -126,7 +126,7 @@ class Session:
     def submit(self, run: RunInfo, cell: Cell, pause_after: int | None = None) -> None:
         assert self._executor
         self._runs[run.key] = run
-        if own := {kind: each for kind, each in cell.references.items() if plugins.split(each)}:
+        if own := {kind: each for kind, each in cell.references.items() if loader.split(each)}:
             self._resources.store.folder(cell.id).note_code(own)
         self._executor.submit(run.key, cell, pause_after)
 

@@ -11,7 +11,7 @@ import time
 import traceback
 from typing import BinaryIO
 
-from fedbench.execution.messages import Job, Post, Update
+from fedbench.execution.messages import Job, Update, WorkerSlot
 
 SECONDS_BETWEEN_UPDATES = 0.25
 
@@ -43,7 +43,7 @@ def _listen(pipe: BinaryIO, jobs: queue.SimpleQueue[bytes]) -> None:
         os._exit(0)
 
 
-def main(post: Post) -> None:
+def main(slot: WorkerSlot) -> None:
     outbox = Outbox(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # What a method prints must not mix with the updates.
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -56,26 +56,26 @@ def main(post: Post) -> None:
 
     torch.set_flush_denormal(True)  # Weight decay drives unused weights to denormals, which are very slow.
     while True:
-        outbox.send(_run(pickle.loads(jobs.get()), post, outbox))
+        outbox.send(_run(pickle.loads(jobs.get()), slot, outbox))
         gc.collect()  # A method and its learners refer to each other, and would keep their tensors for long.
         torch.cuda.empty_cache()  # Other workers may share the GPU.
 
 
-def _run(job: Job, post: Post, outbox: Outbox) -> Update:
+def _run(job: Job, slot: WorkerSlot, outbox: Outbox) -> Update:
     from filelock import Timeout
 
-    from fedbench import plugins
+    from fedbench.core.errors import InputError
     from fedbench.data import shared
-    from fedbench.engine.runner import Pause, run_cell
-    from fedbench.errors import InputError
     from fedbench.execution import devices
-    from fedbench.results.store import CellFolder
+    from fedbench.plugins import loader
+    from fedbench.runner.run import Pause, run_cell
+    from fedbench.store import CellFolder
 
-    plugins.unload()
+    loader.unload()
     folder, pause = CellFolder(job.folder), Pause(job.pause_after, job.seconds)
     try:
         with folder.lock().acquire(timeout=-1 if job.wait else 0):
-            run_cell(job.cell, folder, shared.loader(job.datasets), devices.runtime(post), outbox.report, pause)
+            run_cell(job.cell, folder, shared.loader(job.datasets), devices.runtime(slot), outbox.report, pause)
     except Timeout:
         return Update(0, ended=True, is_busy=True)
     except (OSError, InputError) as error:  # A full disk, say, which leaves no room even for a record of it.
@@ -85,7 +85,7 @@ def _run(job: Job, post: Post, outbox: Outbox) -> Update:
 
 if __name__ == "__main__":
     try:
-        main(Post(**json.loads(sys.argv[1])))
+        main(WorkerSlot(**json.loads(sys.argv[1])))
     finally:
         traceback.print_exc()
         os._exit(1)  # A normal exit would abort, because the listening thread holds the pipe.

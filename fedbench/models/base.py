@@ -28,7 +28,7 @@ class Backbone(nn.Module):
         self.load_state_dict(self.state_dict() | exported)
 
 
-def build(model: type[Backbone], shape: Shape) -> Backbone:
+def build_backbone(model: type[Backbone], shape: Shape) -> Backbone:
     """A new backbone, as a plain training loop would have it before its first step."""
     backbone = model(shape)
     if not model.__module__.startswith("fedbench.models."):

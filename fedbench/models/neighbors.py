@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fedbench.models.kernels import product
+from fedbench.models.cpu.kernels import product
 
 _COSINES_AT_ONCE = 2**22
 

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from fedbench.data.arrays import Shape
 from fedbench.models.base import Backbone, standardize
-from fedbench.models.fast import linear
+from fedbench.models.cpu.layers import linear
 
 
 class FoldedConv(nn.Module):

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 from fedbench.models.base import Backbone
 
 State = dict[str, Tensor]

@@ -8,7 +8,7 @@ from fedbench.config.plan import Planner
 from fedbench.config.search import Space
 from fedbench.config.tuned import Place
 from fedbench.config.values import checked, keys_of
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 from fedbench.tuning.study import Study
 
 VALIDATION = Given(0.1, "fedbench tune", "0.1")

@@ -13,11 +13,11 @@ from optuna.trial import TrialState
 
 from fedbench.config.plan import Planner
 from fedbench.config.tuned import Finding, Place
+from fedbench.core.options import Choice, LogUniform
 from fedbench.data import scenario
-from fedbench.options import Choice, LogUniform
-from fedbench.results import plotting, sqlite
-from fedbench.results.page import Grid, assignments
-from fedbench.results.store import Store
+from fedbench.reports import plotting, sqlite
+from fedbench.reports.page import Grid, assignments
+from fedbench.store import Store
 from fedbench.tuning.sampler import as_trial
 from fedbench.tuning.study import Study, Trial
 

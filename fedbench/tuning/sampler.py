@@ -8,7 +8,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from fedbench.config.search import Space
-from fedbench.options import Choice, LogUniform, Search
+from fedbench.core.options import Choice, LogUniform, Search
 
 Values = dict[str, Any]
 

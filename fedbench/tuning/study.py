@@ -7,9 +7,9 @@ from typing import Any
 from fedbench.cell import Cell
 from fedbench.config.search import Space
 from fedbench.config.tuned import Place
-from fedbench.digests import digest
-from fedbench.results.store import FINISHED, Record, Store, read_json, write_json
-from fedbench.streams import stream
+from fedbench.core.digests import digest
+from fedbench.core.seeding import stream
+from fedbench.store import FINISHED, Record, Store, read_json, write_json
 from fedbench.tuning import sampler
 from fedbench.tuning.sampler import RANDOM_TRIALS, Values
 
@@ -80,7 +80,7 @@ class Study:
             space = {key: repr(search) for key, search in self.space.items()}
             write_json(store.study(self.id), {"space": space, "prune": self.prune, "trials": trials})
 
-    def judge(self, trial: Trial, record: Record | None, has_run: bool) -> None:
+    def update_from(self, trial: Trial, record: Record | None, has_run: bool) -> None:
         """Sets a trial's status from its record. One that failed in an earlier command stays pending, to be retried."""
         if record is None:
             return

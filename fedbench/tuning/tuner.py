@@ -7,7 +7,7 @@ from rich.console import Console
 
 from fedbench.config.plan import Planner
 from fedbench.execution.session import Resources, Session
-from fedbench.results.tracking import RunInfo, StudyInfo
+from fedbench.reports.mlflow.tracking import RunInfo, StudyInfo
 from fedbench.tuning.study import Study, Trial
 
 MAX_TRIALS = 1000  # The sampler's time grows with the cube of the trials.
@@ -49,7 +49,7 @@ class Tuner:
             for info in session.stops():
                 study, trial = running.pop(info.key)
                 folder = self._store.folder(trial.cell.id)
-                study.judge(trial, folder.record(), has_run=True)
+                study.update_from(trial, folder.record(), has_run=True)
                 if info.key in session.unrecorded:
                     trial.status = "failed"
                 if trial.status == "pruned":
@@ -71,7 +71,7 @@ class Tuner:
         """Adds every trial that can start now, with whatever is stored of it."""
         known = len(study.trials)
         while len(study.trials) < self._budget and (trial := study.next_trial(self._store)):
-            study.judge(trial, self._store.folder(trial.cell.id).record(), has_run=False)
+            study.update_from(trial, self._store.folder(trial.cell.id).record(), has_run=False)
         return study.trials[known:]
 
 

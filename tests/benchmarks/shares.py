@@ -16,16 +16,16 @@ from fedbench.methods.unsupervised import is_fedvae
 
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
-from fedbench.data import catalog
-from fedbench.engine.batches import Batcher
-from fedbench.engine.evaluate import CURVE_IMAGES
-from fedbench.engine.learner import Learner
-from fedbench.engine.optimizer import Moments
-from fedbench.engine.probing import CURVE_BANK
-from fedbench.engine.runner import CellRun, load_scenario
-from fedbench.engine.runtime import Runtime
+from fedbench.evaluation.classifiers import CURVE_IMAGES
+from fedbench.evaluation.representations import CURVE_BANK
 from fedbench.execution.estimate import in_words
-from fedbench.results.store import CellFolder
+from fedbench.plugins import catalog
+from fedbench.runner.run import CellRun, load_scenario
+from fedbench.store import CellFolder
+from fedbench.training.batches import Batcher
+from fedbench.training.learner import Learner
+from fedbench.training.optimizer import OptimizerState
+from fedbench.training.runtime import Runtime
 
 SMALLER = {
     "table4_3": {"train_size": 240, "test_size": 1000},
@@ -68,13 +68,13 @@ def main(name, scale, row, data_dir):
     run = CellRun(cell, load_scenario(cell, lambda _: catalog.load("cifar10", Path(data_dir))), Runtime())
     run.advance()  # a warm-up
     Batcher.batches, Learner._compute = timed_batches, timed("step", Learner._compute)
-    Moments.step = timed("optimizer", lambda self, lr, step=Moments.step: step(self, lr))
+    OptimizerState.step = timed("optimizer", lambda self, lr, step=OptimizerState.step: step(self, lr))
     timed("round", run.advance)()
     with TemporaryDirectory(dir=".") as folder:
         timed("checkpoint", run._save)(CellFolder(Path(folder)))
-        timed("curve", run.judge.curve)(run.method)
-        timed("final", run.judge.final)(run.method)
-        timed("pictures", run.judge.illustrate)(run.method, CellFolder(Path(folder)))
+        timed("curve", run.evaluator.curve)(run.method)
+        timed("final", run.evaluator.final)(run.method)
+        timed("pictures", run.evaluator.illustrate)(run.method, CellFolder(Path(folder)))
 
     settings, more_clients = whole.settings, whole.settings.clients / cell.settings.clients
     more_models = more_clients if whole.method == "is_fedvae" else 1

@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 from workloads import WORKLOADS
 
+from fedbench.core.files import DEFAULT_DATA_DIR
 from fedbench.execution import devices, process
-from fedbench.files import DEFAULT_DATA_DIR
 
 HERE = Path(__file__).parent
 SHARES = [  # suite, scale, row

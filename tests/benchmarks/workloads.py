@@ -7,7 +7,7 @@ import torch
 import torchvision
 from torch import nn
 
-from fedbench.data import catalog
+from fedbench.plugins import catalog
 
 ROUNDS = 3  # The first is a warm-up.
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from helpers import hash_of, train
 
-from fedbench import registry
-from fedbench.results import tracking
-from fedbench.results.store import Store
+from fedbench.plugins import registry
+from fedbench.reports.mlflow import tracking
+from fedbench.store import Store
 
 SUITE = """
 base: {dataset: digits, train_size: 120, test_size: 50, clients: 3, labeled: 0.5, rounds: 2, batch_size: 16}

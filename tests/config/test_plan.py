@@ -3,10 +3,10 @@ from importlib import import_module
 import pytest
 from helpers import make_cell, plan_of
 
-from fedbench import plugins, registry
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
+from fedbench.plugins import loader, registry
 
 LAYERED = """
 base: {dataset: digits, rounds: 1, clients: 1, local_epochs: 1, batch_size: 2, eval_every: 1}
@@ -171,7 +171,7 @@ def test_the_code_version_covers_constants_from_another_method_file(tmp_path, mo
     (tmp_path / "numbers.py").write_text("SCALE = 0.125")
     (tmp_path / "mine.py").write_text("from .numbers import SCALE\nclass Mine: ...")
     monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path)])
-    assert tmp_path / "numbers.py" in plugins.files(import_module("fedbench.methods.mine").Mine)
+    assert tmp_path / "numbers.py" in loader.files(import_module("fedbench.methods.mine").Mine)
 
 
 def test_a_row_with_another_partition_is_pointed_out(plan):

@@ -11,7 +11,8 @@ from PIL import ExifTags, Image
 from torch.nn import functional as F
 
 from fedbench import UNLABELED, InputError
-from fedbench.data import catalog, summary
+from fedbench.data import summary
+from fedbench.plugins import catalog
 
 IMAGES = np.random.default_rng(0).integers(256, size=(12, 6, 8, 3), dtype=np.uint8)
 LABELS = np.arange(12) % 3

@@ -7,12 +7,12 @@ from torchvision.transforms.v2 import functional as reference
 
 from fedbench import Contrastive, RandAugment, weak
 from fedbench.data import image_ops as ops
-from fedbench.data.augment import Dice
+from fedbench.data.augment import AugmentRng
 from fedbench.data.contrastive import crop_sizes
 
 
-def dice(**options):
-    return Dice(torch.Generator().manual_seed(0), **options)
+def rng(**options):
+    return AugmentRng(torch.Generator().manual_seed(0), **options)
 
 
 def pictures(*shape):
@@ -27,12 +27,12 @@ def pictures(*shape):
 def test_every_sample_gets_its_own_draw(view, shape):
     copies = pictures(1, *shape).repeat(64, 1, 1, 1)
     before = copies.clone()
-    result = view(copies, dice())
+    result = view(copies, rng())
     assert result.shape == copies.shape
     assert len(result.flatten(1).unique(dim=0)) > 32
     assert -1e-6 <= result.min() <= result.max() <= 1 + 1e-6
     assert torch.equal(copies, before)
-    assert torch.equal(result, view(copies, dice()))
+    assert torch.equal(result, view(copies, rng()))
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -41,7 +41,7 @@ def test_weak_gives_exactly_the_crops_of_the_reflected_image(mirror):
     padded = F.pad(image, (2, 2, 2, 2), mode="reflect")
     crops = torch.cat([padded[..., top : top + 16, left : left + 16] for top in range(5) for left in range(5)])
     expected = torch.cat([crops, crops.flip(3)]) if mirror else crops
-    assert torch.equal(weak(image.repeat(1000, 1, 1, 1), dice(mirror=mirror)).unique(dim=0), expected.unique(dim=0))
+    assert torch.equal(weak(image.repeat(1000, 1, 1, 1), rng(mirror=mirror)).unique(dim=0), expected.unique(dim=0))
 
 
 @pytest.mark.parametrize("min_area", [0.08, 0.5])
@@ -49,7 +49,7 @@ def test_contrastive_crops_have_torchvisions_sizes(min_area):
     torch.manual_seed(0)
     image = torch.empty(1, 1000, 1000)
     theirs = [RandomResizedCrop.get_params(image, (min_area, 1), (3 / 4, 4 / 3))[2:] for _ in range(3000)]
-    width, height = crop_sizes(20_000, min_area, dice())
+    width, height = crop_sizes(20_000, min_area, rng())
     their_height, their_width = torch.tensor(theirs).T / 1000
     assert ks_2samp(width * height, their_width * their_height).pvalue > 0.01
     assert ks_2samp(width / height, their_width / their_height).pvalue > 0.01
@@ -71,14 +71,14 @@ def test_each_image_turns_by_its_own_quarters():
 
 
 def test_cutout_greys_a_square_of_half_the_side():
-    grey = RandAugment(operations=0, cutout=0.5)(torch.zeros(200, 3, 32, 32), dice()) == 0.5
+    grey = RandAugment(operations=0, cutout=0.5)(torch.zeros(200, 3, 32, 32), rng()) == 0.5
     areas = grey.all(1).sum((1, 2))
     assert 8 * 8 <= areas.min() < areas.max() == 16 * 16
 
 
 def test_augment_false_turns_weak_off():
     images = pictures(4, 3, 16, 16)
-    assert torch.equal(weak(images, dice(augment=False)), images)
+    assert torch.equal(weak(images, rng(augment=False)), images)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from PIL import Image
 
 import fedbench as api
 from fedbench import InputError
-from fedbench.data import catalog, scenario
+from fedbench.data import scenario
+from fedbench.plugins import catalog
 
 
 def put(path, colour=(200, 0, 0), size=(12, 8), mode="RGB", **options):

@@ -5,7 +5,8 @@ import pytest
 from helpers import NO_DATA_DIR
 
 from fedbench import Settings
-from fedbench.data import catalog, partition, scenario
+from fedbench.data import partition, scenario
+from fedbench.plugins import catalog
 
 LABELS = np.repeat(np.arange(10), 100)
 ALPHAS = [5e-324, 1e-9, 0.001, 0.1, 1, 1e5, 1e308]

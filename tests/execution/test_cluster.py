@@ -14,7 +14,7 @@ import pytest
 from helpers import wait_for
 
 import fedbench as api
-from fedbench.execution import remote
+from fedbench.execution.dask import remote
 
 SUITE = """
 base: {dataset: digits, train_size: 300, test_size: 50, clients: 3, labeled: 0.5, rounds: 30, eval_every: 15}
@@ -73,7 +73,7 @@ def test_with_a_worker_killed_on_the_way_every_cell_has_the_local_weights(dask, 
     assert api.load_model(on_dask.cell[0], out="dask").head.out_features == 10
 
     # Trials too, and a cell that comes home with its checkpoint after each round.
-    monkeypatch.setattr("fedbench.execution.cluster.SLICE_SECONDS", 0)
+    monkeypatch.setattr("fedbench.execution.dask.cluster.SLICE_SECONDS", 0)
     tuned = {"base": {"dataset": "digits", "train_size": 100, "rounds": 2}, "rows": {"A": {"method": "pseudo_fssl"}}}
     trials = [
         api.tune(tuned, trials=1, quiet=True, **where)
@@ -82,13 +82,13 @@ def test_with_a_worker_killed_on_the_way_every_cell_has_the_local_weights(dask, 
     assert trials[0].status.tolist() == ["done"]
     assert trials[0].equals(trials[1])
 
-    monkeypatch.setattr("fedbench.execution.cluster.identity", lambda: "9.9")
+    monkeypatch.setattr("fedbench.execution.dask.cluster.identity", lambda: "9.9")
     with pytest.raises(api.InputError, match=rf"has FedBench {remote.identity()[:3]}.*this machine has 9\.9"):
         api.run("s.yaml", cluster=address, out="other")
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(fedbench, monkeypatch):
-    monkeypatch.setattr("fedbench.execution.scheduler.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("fedbench.execution.dask.scheduler.CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         outcome = fedbench("run", "quickstart", "--cluster", f"tcp://127.0.0.1:{closed.getsockname()[1]}")

@@ -7,20 +7,20 @@ from helpers import NO_DATA_DIR, make_cell
 from rich.console import Console
 
 from fedbench.data import shared
-from fedbench.engine.runner import load_scenario
 from fedbench.execution import devices
 from fedbench.execution.estimate import Forecast, cell_bytes, cell_seconds
-from fedbench.execution.messages import Post
+from fedbench.execution.messages import WorkerSlot
 from fedbench.execution.pool import Pool
 from fedbench.execution.progress import Display
-from fedbench.execution.supplies import Supplies
-from fedbench.results.store import Store
+from fedbench.execution.staging import Staging
+from fedbench.runner.run import load_scenario
+from fedbench.store import Store
 
 
 def test_a_killed_worker_costs_only_its_own_cell():
     store, doomed, other = Store(Path("runs")), make_cell(rounds=10_000), make_cell()
     store.ensure_writable()
-    with Supplies(store.root, NO_DATA_DIR, Console()) as supplies, Pool([Post()], store, supplies) as pool:
+    with Staging(store.root, NO_DATA_DIR, Console()) as staging, Pool([WorkerSlot()], store, staging) as pool:
         pool.submit("doomed", doomed)
         pool.submit("other", other)
         for key, update in pool.updates():
@@ -59,9 +59,9 @@ def test_a_terminal_gets_bars_in_which_names_stay_text():
 def test_workers_spread_over_the_gpus(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
-    assert [post.device for post in devices.posts("auto", "eager", None, 1, 1, cells=9)] == ["cuda:0", "cuda:1"]
-    assert [post.device for post in devices.posts("cuda", "eager", 3, 1, 1, cells=9)] == ["cuda:0", "cuda:1", "cuda:0"]
-    assert str(devices.runtime(Post("auto", number=3)).device) == "cuda:1"  # as on a Dask worker
+    assert [slot.device for slot in devices.slots("auto", "eager", None, 1, 1, cells=9)] == ["cuda:0", "cuda:1"]
+    assert [slot.device for slot in devices.slots("cuda", "eager", 3, 1, 1, cells=9)] == ["cuda:0", "cuda:1", "cuda:0"]
+    assert str(devices.runtime(WorkerSlot("auto", number=3)).device) == "cuda:1"  # as on a Dask worker
 
 
 def test_the_default_jobs_fit_the_cores_and_memory_of_a_container(monkeypatch, tmp_path):
@@ -69,7 +69,7 @@ def test_the_default_jobs_fit_the_cores_and_memory_of_a_container(monkeypatch, t
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
 
     def jobs(threads=1, cell_bytes=1):
-        return len(devices.posts("cpu", "eager", None, threads, cell_bytes, cells=100))
+        return len(devices.slots("cpu", "eager", None, threads, cell_bytes, cells=100))
 
     (tmp_path / "memory.max").write_text("max\n")
     assert jobs() == 64
@@ -96,13 +96,13 @@ def test_fewer_cells_than_cores_get_advice(fedbench, monkeypatch):
 def test_workers_map_one_copy_of_a_dataset_which_goes_with_the_command():
     Path("runs/.shared-of-a-killed-command").mkdir(parents=True)
     cell = make_cell()
-    with Supplies(Path("runs"), NO_DATA_DIR, Console()) as supplies:
-        supplies.prepare(cell)
-        with Supplies(Path("runs"), NO_DATA_DIR, Console()):
+    with Staging(Path("runs"), NO_DATA_DIR, Console()) as staging:
+        staging.prepare(cell)
+        with Staging(Path("runs"), NO_DATA_DIR, Console()):
             assert len(list(Path("runs").glob(".shared-*"))) == 2
-        dataset = shared.loader(supplies.folder)(cell.data)
+        dataset = shared.loader(staging.folder)(cell.data)
         shards = load_scenario(cell, lambda _: dataset).shards
         assert dataset.fingerprint == cell.data.fingerprint
         assert all(shard.images.source is dataset.train.images for shard in shards)
-        assert str(shared.file_of(cell.data, supplies.folder)) in [each.path for each in psutil.Process().memory_maps()]
+        assert str(shared.file_of(cell.data, staging.folder)) in [each.path for each in psutil.Process().memory_maps()]
     assert not list(Path("runs").glob(".shared-*"))

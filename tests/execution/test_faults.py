@@ -17,8 +17,8 @@ import psutil
 import pytest
 from helpers import hash_of, train, wait_for
 
-from fedbench.results import mirror, tracking
-from fedbench.results.store import Store
+from fedbench.reports.mlflow import mirror, tracking
+from fedbench.store import Store
 
 BASE = "base: {dataset: digits, train_size: 120, test_size: 50, clients: 3, labeled: 0.5, batch_size: 16, rounds: %d}\n"
 # It notes every round that it runs, and holds back until the file `go` exists.

@@ -5,7 +5,8 @@ from functools import cache
 import pytest
 from helpers import make_cell, start
 
-from fedbench import conformance, registry
+from fedbench.commands import conformance
+from fedbench.plugins import registry
 
 CASES = [(name, place) for name, method in registry.methods().items() for place in method.label_places]
 subject = cache(conformance.Subject)

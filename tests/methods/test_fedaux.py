@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from torch.nn import functional as F
 
-from fedbench.engine.evaluate import weights_hash
+from fedbench.evaluation.classifiers import weights_hash
 
 
 def soft_labels(*scores):
@@ -56,7 +56,7 @@ def test_under_noise_only_the_official_head_tells_a_clients_classes_from_others(
         method, known = run.method, digits(None).train
         label_of = {image.tobytes(): label for image, label in zip(known.images, known.labels, strict=True)}
         labels = [label_of[image.tobytes()] for image in method.public[: method.distillation_size].numpy()]
-        own = [np.bincount(shard.labels, minlength=10) > 0.1 * len(shard) for shard in run.judge.data.shards]
+        own = [np.bincount(shard.labels, minlength=10) > 0.1 * len(shard) for shard in run.evaluator.data.shards]
         return np.mean([roc_auc_score(each[labels], scores) for each, scores in zip(own, method.scores, strict=True)])
 
     assert area_under_curve("official") > 0.75 > 0.6 > area_under_curve("private")

@@ -8,9 +8,9 @@ from torch import nn
 from torch.nn import functional as F
 
 from fedbench import Batch, Classifier, Phase, fit_statistics, full_sizes
-from fedbench.engine.channel import size_in_bytes
-from fedbench.engine.evaluate import weights_hash
+from fedbench.evaluation.classifiers import weights_hash
 from fedbench.models import BACKBONES
+from fedbench.training.channel import size_in_bytes
 
 
 def first_batch(method):

@@ -5,9 +5,9 @@ from helpers import hash_of, make_cell, start, train
 from torch.nn import functional as F
 
 from fedbench import UNLABELED, Batch
-from fedbench.engine.channel import size_in_bytes
-from fedbench.engine.evaluate import weights_hash
-from fedbench.options import declarations
+from fedbench.core.options import declarations
+from fedbench.evaluation.classifiers import weights_hash
+from fedbench.training.channel import size_in_bytes
 
 LABELED = torch.tensor([[0.0, 0.0], [0.2, 0.0], [1.0, 0.0]])
 

@@ -104,7 +104,9 @@ def test_it_learns_to_reconstruct_unseen_images():
     rounds = train(
         "is_fedvae", train_size=400, clients=2, rounds=4, local_epochs=2, lr=3e-3, augment=False
     ).history.rounds
-    constant = start(make_cell(test_size=50)).judge.curve_data.images.var(0).mean() / 255**2  # the mean image's error
+    constant = (
+        start(make_cell(test_size=50)).evaluator.curve_data.images.var(0).mean() / 255**2
+    )  # the mean image's error
     assert rounds[-1]["curve_reconstruction_error"] < 0.8 * constant
 
 

@@ -13,7 +13,7 @@ from torch import nn
 from fedbench import Average, Batch, InputError, squared_distance
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
-from fedbench.data.augment import Dice
+from fedbench.data.augment import AugmentRng
 
 
 def state_of(module):
@@ -135,7 +135,7 @@ def test_semifl_draws_a_mix_partner_anew_for_each_use():
 
 def test_semifls_strong_view_is_its_codes():
     images = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0)).repeat(3000, 1, 1, 1) * 0.4
-    seen = semifl.STRONG(images, Dice(torch.Generator().manual_seed(0), augment=False))
+    seen = semifl.STRONG(images, AugmentRng(torch.Generator().manual_seed(0), augment=False))
 
     def share(expected):
         return torch.isclose(seen, expected, atol=1e-5).flatten(1).all(1).float().mean()

@@ -4,7 +4,7 @@ from fedbench.methods.semi_supervised.semifed import vote
 from helpers import Constant, hash_of, make_cell, start, train
 
 from fedbench import UNLABELED, kl_divergence
-from fedbench.engine.channel import size_in_bytes
+from fedbench.training.channel import size_in_bytes
 
 IMAGE = torch.zeros(1, 1, 2, 2, dtype=torch.uint8)
 

@@ -6,8 +6,8 @@ from helpers import digits, hash_of, make_cell, start, train
 from torch import nn
 from torch.nn import functional as F
 
-from fedbench.engine.channel import size_in_bytes
-from fedbench.engine.runner import load_scenario
+from fedbench.runner.run import load_scenario
+from fedbench.training.channel import size_in_bytes
 
 
 def test_one_full_batch_step_of_fedavg_is_central_gradient_descent():

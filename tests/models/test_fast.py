@@ -5,8 +5,9 @@ import torch
 import torchvision
 from torch import nn
 
-from fedbench.models import BACKBONES, fast
+from fedbench.models import BACKBONES
 from fedbench.models.base import standardize
+from fedbench.models.cpu import layers
 
 
 def torchvisions(name):
@@ -19,9 +20,9 @@ def torchvisions(name):
 
 @pytest.mark.parametrize(("name", "size"), [("resnet18", 32), ("resnet18", 28), ("resnet18_cifar", 12)])
 def test_the_fast_resnets_load_into_torchvisions_and_match_its_outputs_and_gradients(name, size):
-    ours, theirs = fast.accelerate(BACKBONES[name]((3, size, size))).double(), torchvisions(name)
+    ours, theirs = layers.accelerate(BACKBONES[name]((3, size, size))).double(), torchvisions(name)
     theirs.load_state_dict(ours.export())
-    assert sum(isinstance(layer, fast.Conv2d) for layer in ours.modules()) >= 14
+    assert sum(isinstance(layer, layers.Conv2d) for layer in ours.modules()) >= 14
 
     images, direction = torch.rand(4, 3, size, size, dtype=torch.float64), torch.randn(4, 512, dtype=torch.float64)
     outputs = [ours(images), theirs(standardize(images))]
@@ -48,7 +49,7 @@ LAYERS = [
 @pytest.mark.parametrize(("layer", "shape"), LAYERS)
 @pytest.mark.parametrize(("dtype", "onednn"), [(torch.float32, True), (torch.float32, False), (torch.float64, False)])
 def test_a_fast_layer_has_torchs_output_and_first_two_derivatives(layer, shape, dtype, onednn, monkeypatch):
-    monkeypatch.setattr("fedbench.models.kernels._USES_ONEDNN", onednn and torch.backends.mkldnn.is_available())
+    monkeypatch.setattr("fedbench.models.cpu.kernels._USES_ONEDNN", onednn and torch.backends.mkldnn.is_available())
     layer, inputs = copy.deepcopy(layer).to(dtype, memory_format=torch.channels_last), torch.randn(shape, dtype=dtype)
 
     def derivatives(model):
@@ -58,7 +59,7 @@ def test_a_fast_layer_has_torchs_output_and_first_two_derivatives(layer, shape, 
         traced = torch.autograd.grad(output.square().sum(), sources, create_graph=True)
         return output, first, torch.autograd.grad(sum(each.square().mean() for each in traced), sources)
 
-    accelerated = fast.accelerate(copy.deepcopy(layer))
+    accelerated = layers.accelerate(copy.deepcopy(layer))
     assert type(accelerated) is not type(layer)
     tolerance = 1e-3 if dtype == torch.float32 else 1e-10
     torch.testing.assert_close(derivatives(accelerated), derivatives(layer), rtol=tolerance, atol=tolerance)
@@ -66,9 +67,9 @@ def test_a_fast_layer_has_torchs_output_and_first_two_derivatives(layer, shape, 
 
 def test_unusual_layers_and_uses_stay_with_torch():
     unusual = [{"groups": 2}, {"dilation": 2}, {"padding": "same"}, {"padding": 1, "padding_mode": "reflect"}]
-    layers = [nn.Conv2d(16, 16, 3, **options).to(memory_format=torch.channels_last) for options in [*unusual, {}]]
-    *others, layer = map(fast.accelerate, layers)
-    assert ({type(each) for each in others}, type(layer)) == ({nn.Conv2d}, fast.Conv2d)
+    convolutions = [nn.Conv2d(16, 16, 3, **options).to(memory_format=torch.channels_last) for options in [*unusual, {}]]
+    *others, layer = map(layers.accelerate, convolutions)
+    assert ({type(each) for each in others}, type(layer)) == ({nn.Conv2d}, layers.Conv2d)
     inputs = torch.randn(2, 3, 16, 5, 5)
     torch.testing.assert_close(torch.vmap(layer)(inputs), torch.stack([layer(each) for each in inputs]))
     assert layer(inputs[0, :0]).shape == (0, 16, 3, 3)
@@ -76,6 +77,6 @@ def test_unusual_layers_and_uses_stay_with_torch():
 
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_model_in_torchs_default_layout_can_still_be_viewed_flat(size):
-    layer = fast.accelerate(nn.Conv2d(16, 4, size))
+    layer = layers.accelerate(nn.Conv2d(16, 4, size))
     assert layer(torch.randn(2, 16, 5, 5)).is_contiguous()
     assert layer.weight.is_contiguous()

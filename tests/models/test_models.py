@@ -3,9 +3,9 @@ import torch
 import torchvision
 
 from fedbench import Decoder
-from fedbench.engine.channel import size_in_bytes
 from fedbench.models import BACKBONES
 from fedbench.models.base import standardize
+from fedbench.training.channel import size_in_bytes
 
 
 @pytest.mark.parametrize("size", [8, 28, 32])

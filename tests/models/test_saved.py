@@ -8,13 +8,13 @@ import torch
 import torchvision
 from helpers import digits, make_cell, start
 
-from fedbench import registry
-from fedbench.engine.runner import run_cell
-from fedbench.engine.runtime import Runtime
-from fedbench.errors import InputError
+from fedbench.core.errors import InputError
 from fedbench.models import BACKBONES, saved
 from fedbench.models.base import standardize
-from fedbench.results.store import CellFolder
+from fedbench.plugins import registry
+from fedbench.runner.run import run_cell
+from fedbench.store import CellFolder
+from fedbench.training.runtime import Runtime
 
 
 def result_of(cell, name):

@@ -10,13 +10,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fedbench
-from fedbench import plugins, registry
-from fedbench.conformance import Subject
-from fedbench.engine.channel import size_in_bytes
-from fedbench.engine.runner import run_cell
-from fedbench.engine.runtime import Runtime
-from fedbench.engine.second_device import DEVICE, PretendDevice
-from fedbench.results.store import CellFolder
+from fedbench.commands.conformance import Subject
+from fedbench.plugins import loader, registry
+from fedbench.runner.run import run_cell
+from fedbench.store import CellFolder
+from fedbench.training.channel import size_in_bytes
+from fedbench.training.runtime import Runtime
+from fedbench.training.second_device import DEVICE, PretendDevice
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*weight_norm.* is deprecated")
 
@@ -33,12 +33,12 @@ class Mine(FedAvg):
 
 @pytest.fixture(autouse=True)
 def no_maps(monkeypatch):
-    monkeypatch.setattr("fedbench.engine.pictures.tsne", lambda *_: [])  # Slow, and beside the point.
+    monkeypatch.setattr("fedbench.evaluation.embeddings.tsne", lambda *_: [])  # Slow, and beside the point.
 
 
 def mine(body):
     Path("mine.py").write_text(HEADER + body)
-    plugins.forget()
+    loader.forget()
     return str(Path("mine.py").absolute()) + ":Mine"
 
 

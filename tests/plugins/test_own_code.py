@@ -11,8 +11,9 @@ from helpers import hash_of, make_cell, plan_of, start, train
 from safetensors.torch import save_file
 
 import fedbench as api
-from fedbench import InputError, registry
+from fedbench import InputError
 from fedbench.models import saved
+from fedbench.plugins import registry
 
 METHOD = """
 from dataclasses import dataclass

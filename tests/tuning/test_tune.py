@@ -10,16 +10,16 @@ import pytest
 from helpers import NO_DATA_DIR, digits
 from ruamel.yaml import YAML
 
-from fedbench import plugins, registry
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
-from fedbench.data import catalog
-from fedbench.engine import runner
-from fedbench.engine.runtime import Runtime
 from fedbench.execution import session
 from fedbench.execution.messages import Update
-from fedbench.results import mirror, sqlite, tracking
-from fedbench.results.store import Store
+from fedbench.plugins import catalog, registry
+from fedbench.reports import sqlite
+from fedbench.reports.mlflow import mirror, tracking
+from fedbench.runner import run
+from fedbench.store import Store
+from fedbench.training.runtime import Runtime
 from fedbench.tuning import planning
 
 BASE = """
@@ -59,7 +59,7 @@ class InProcessPool:
     def updates(self):
         while self.waiting:
             key, cell, pause_after = self.waiting.pop(self.take)
-            runner.run_cell(cell, self.store.folder(cell.id), digits, Runtime(), self.report, runner.Pause(pause_after))
+            run.run_cell(cell, self.store.folder(cell.id), digits, Runtime(), self.report, run.Pause(pause_after))
             self.trained.append(cell)
             yield key, Update(1, ended=True)
 
@@ -148,7 +148,7 @@ def test_a_changed_space_or_method_starts_a_new_study(tune, pool, monkeypatch):
     tune(LR, 1)
     tune(LR.replace("0.03", "0.04"), 1)
     assert len(pool.trained) == 1  # The default is the same cell in both.
-    monkeypatch.setattr(plugins, "source", lambda method: ["changed"])
+    monkeypatch.setattr("fedbench.plugins.versions.code", lambda *_: "0" * 8)
     tune(LR, 1)
     assert (len(list(Path("runs/studies").iterdir())), len(pool.trained)) == (3, 2)
 

@@ -1,0 +1,141 @@
+"""What `run`, `tune` and `leaderboard` do, for the command line and for Python alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from fedbench.config import tuned as tuned_values
+from fedbench.config.plan import Plan, Planner, Selection
+from fedbench.config.suite import Suite
+from fedbench.core.errors import InputError
+from fedbench.core.files import RECORDS
+from fedbench.data import summary
+from fedbench.execution import coordinator
+from fedbench.execution.session import Resources
+from fedbench.plugins import registry
+from fedbench.reports import page, render, writing
+from fedbench.reports.table import Table
+from fedbench.store import Store
+
+if TYPE_CHECKING:
+    from fedbench.tuning.study import Study
+
+
+@dataclass(frozen=True)
+class Outcome:
+    table: Table
+    unrecorded: dict[str, str]  # cell id -> a failure that could not be stored
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.unrecorded and all(record.status == "done" for record in self.table.records)
+
+
+def run(
+    suite: Suite, selection: Selection, tuned: bool, resources: Resources, console: Console, dry_run: bool
+) -> Outcome:
+    store = resources.store
+    folder = store.reports(suite.name, selection.scale)
+    plan = Planner(suite, replace(selection, tuned=folder if tuned else None)).plan()
+    _check_tuned(plan)
+    for notice in _own_data(plan) + plan.notices + plan.unpaired:
+        render.say(notice, console)
+    unrecorded = coordinator.run(plan, resources, console, dry_run)
+    table = Table(plan, store)
+    if dry_run:
+        return Outcome(table, unrecorded)
+
+    shown = page.compose(table)
+    for line in ("", shown.title, shown.scale):
+        render.say(line, console)
+    for grid in shown.grids:
+        if grid.is_headline:
+            render.show(grid, console)
+    console.print()
+    if failed := list(dict.fromkeys([*(r.cell["id"] for r in table.records if r.status == "failed"), *unrecorded])):
+        where = store.folder(failed[0]).path
+        render.say(f"Cells that failed: {len(failed)}. The same command retries them. See {where}", console)
+    render.say(f"The full leaderboard is in {writing.write(table, folder)}", console)
+    return Outcome(table, unrecorded)
+
+
+def _check_tuned(plan: Plan) -> None:
+    """An untuned row in a tuned table would lose for no fault of its method."""
+    if plan.untuned:
+        row, column = plan.untuned[0]
+        remedy = "Run `fedbench tune` on it, or select the others with --rows and --columns."
+        raise InputError(f"--tuned: the row '{row}' is not tuned in the column '{column}'. {remedy}")
+
+
+def _own_data(plan: Plan) -> list[str]:
+    return [summary.contents(name, data) for name, data in plan.datasets if name not in registry.named_sources()]
+
+
+def tune(
+    suite: Suite, selection: Selection, trials: int, prune: bool, resources: Resources, console: Console, dry_run: bool
+) -> "list[Study]":
+    from fedbench.tuning import planning, report  # Optuna and matplotlib are slow to import.
+    from fedbench.tuning.tuner import MAX_TRIALS, Tuner
+
+    if not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"--trials must be from 1 to {MAX_TRIALS:,}, not {trials}")
+    planner = Planner(suite, selection)
+    studies = planning.studies(planner, prune)
+    for notice in planner.notices():
+        render.say(notice, console)
+    if untuned := [row for row in planner.rows if row not in suite.tune]:
+        render.say(f"Not tuned: {', '.join(untuned)}. To tune a row, name it under `tune`.", console)
+    if prune and any(study.pause_round is None for study in studies):
+        render.say("--prune cannot act where the first half of a run has no evaluation.", console)
+    Tuner(studies, trials, resources).run(planner, console, dry_run)
+    if dry_run:
+        return studies
+
+    folder = resources.store.reports(suite.name, selection.scale)
+    written = [tuned_values.write(report.findings(studies, planner), folder)]
+    written += report.draw(studies, selection.scale, folder)
+    render.show(report.grid(studies), console)
+    console.print()
+    render.say(f"Wrote {', '.join(str(path) for path in written)}", console)
+    report.copy_to_optuna(studies, resources.store)
+    return studies
+
+
+def leaderboard(
+    suites: Sequence[Suite],
+    scale: str | None,
+    selection: Selection,
+    tuned: bool,
+    store: Store,
+    to: Path,
+    console: Console,
+) -> list[Table]:
+    """Without a scale, every one that has results."""
+    tables = []
+    for suite in suites:
+        scales = [scale] if scale else list(suite.scales)
+        if tuned:  # If no scale is tuned, planning the first one says what to run.
+            scales = [name for name in scales if (store.reports(suite.name, name) / "tuned.yaml").exists()] or scales
+        found = []
+        for name in scales:
+            own = replace(selection, scale=name, tuned=store.reports(suite.name, name) if tuned else None)
+            found.append(Table(Planner(suite, own).plan(), store, accept_older_code=True))
+        found = [table for table in found if table.old_defaults or any(record.result for record in table.records)]
+        if not found:
+            raise InputError(
+                f"{store.root} has no results for {suite.name}{f' at {scale} scale' if scale else ''}. "
+                "Run it first, or repeat here the --out and --set of the run."
+            )
+        tables += found
+    if (to / RECORDS / "cells").is_dir():
+        render.say(f"{to} holds the published pages, so yours go to {store.root}.", console)
+        store.ensure_writable()
+        to = store.root
+    for table in tables:
+        written = writing.write(table, to / table.plan.suite.name / (table.plan.selection.scale + "-tuned" * tuned))
+        for line in (*page.hidden_records(table), f"Wrote {written}"):
+            render.say(line, console)
+    return tables

@@ -1,0 +1,77 @@
+"""Copies finished records from one output folder to another."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from fedbench.core.errors import InputError
+from fedbench.core.files import atomic
+from fedbench.store import CellFolder, Store, read_json, write_json
+
+_RECORD = ("settings.json", "metrics.json", "embedding.json", "result.json")
+_TUNED = ("tuned.yaml", "tuning.json")
+
+
+def source(path: Path) -> Store:
+    if not (path / "cells").is_dir():
+        raise InputError(f"{path} is no output folder: it has no `cells`")
+    return Store(path)
+
+
+def everything(origin: Store, target: Store) -> Counter[str]:
+    studies(origin, target, (path.stem for path in (origin.root / "studies").glob("[!.]*.json")))
+    for path in origin.root.glob(f"*/*/{_TUNED[0]}"):
+        tuned_values(origin, target, *path.parent.parts[-2:])
+    return cells(origin, target, (path.name for path in origin.root.glob("cells/*/")), with_weights=True)
+
+
+def cells(origin: Store, target: Store, ids: Iterable[str], with_weights: bool) -> Counter[str]:
+    """Counts the cells that were `added`, and those that were `kept`: a finished one is never replaced."""
+    finished = [each for each in sorted(set(ids)) if origin.folder(each).is_finished()]  # Damage stops it here.
+    for each in finished:
+        record = origin.folder(each).record()
+        if record is None or record.cell.get("id") != each:
+            raise InputError(f"{origin.folder(each).path} holds the record of another cell. Was it renamed?")
+    return Counter(_add(origin.folder(each), target.folder(each), with_weights) for each in finished)
+
+
+def _add(origin: CellFolder, target: CellFolder, with_weights: bool) -> str:
+    if target.is_finished():
+        if with_weights and origin.weights.exists() and not target.weights.exists() and _hash(origin) == _hash(target):
+            _copy(origin.weights, target.weights)
+        return "kept"
+    # Reconstructions show the dataset's own images, so they stay wherever the weights stay.
+    names = (*_RECORD, origin.weights.name, origin.reconstructions.name) if with_weights else _RECORD
+    with target.lock():
+        if target.is_finished():  # A running command has just ended it.
+            return "kept"
+        target.adopt({name: (origin.path / name).read_bytes() for name in names if (origin.path / name).exists()})
+    return "added"
+
+
+def _hash(folder: CellFolder) -> str | None:
+    record = folder.record()
+    return record.result.get("weights_hash") if record else None
+
+
+def _copy(origin: Path, target: Path) -> None:
+    with origin.open("rb") as content, atomic(target) as file:
+        shutil.copyfileobj(content, file)
+
+
+def studies(origin: Store, target: Store, ids: Iterable[str]) -> None:
+    """A study replaces one that it continues."""
+    for each in ids:
+        theirs, own = (read_json(store.study(each)) for store in (origin, target))
+        known = own.get("trials", [])
+        if len(theirs["trials"]) > len(known) and theirs["trials"][: len(known)] == known:
+            write_json(target.study(each), theirs)
+
+
+def tuned_values(origin: Store, target: Store, suite: str, scale: str) -> None:
+    """Only where the target has none, since those may have been edited by hand."""
+    theirs, own = (store.reports(suite, scale) for store in (origin, target))
+    if (theirs / _TUNED[0]).exists() and not (own / _TUNED[0]).exists():
+        for name in (name for name in reversed(_TUNED) if (theirs / name).exists()):
+            _copy(theirs / name, own / name)

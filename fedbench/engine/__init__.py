@@ -1,1 +1,0 @@
-"""What runs inside one cell. Nothing here imports MLflow, Optuna or the command line."""

@@ -1,0 +1,1 @@
+"""Scores a method's models. No other package sees test labels."""

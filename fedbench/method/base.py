@@ -1,0 +1,212 @@
+"""The interface that every method implements."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from fedbench.core.seeding import SERVER, seeded_globals, torch_seed
+from fedbench.core.settings import Settings
+from fedbench.models import Backbone, Classifier, saved
+from fedbench.models.base import build_backbone
+from fedbench.models.cpu.layers import accelerate
+from fedbench.training import local_training
+from fedbench.training.batches import Batch, Client, Draw, Samples
+from fedbench.training.federation import Federation
+from fedbench.training.learner import Learner, Loss, Model, Phase, Recipe
+from fedbench.training.local_training import Batches, ClientLearners
+from fedbench.training.optimizer import Optimizer
+
+
+class Method(ABC):
+    """A federated algorithm: `setup` builds its models, `round` trains them, and `predictor` hands one over.
+
+    Every attribute that a method sets is checkpointed. Models and learners must be made in `setup`. Tensors,
+    arrays, numbers, text, and lists and dicts of them may come and go at any time.
+    """
+
+    name: ClassVar[str]  # of a built-in method
+    uses_labels: ClassVar[bool] = True  # If not, clients show it none, and a probe scores its encoders.
+    label_places: ClassVar[tuple[str, ...]] = ("clients",)  # the values of `labels_at` with which it can run
+    uses_public: ClassVar[bool] = False
+    cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
+    # Settings and options under which every part of the method acts within the tiny runs of `fedbench check`.
+    tiny_run: ClassVar[Mapping[str, Any]] = {}
+
+    @dataclass(frozen=True)
+    class Options:
+        """What a suite can set for this method. Declare each field with `option`."""
+
+    def __init__(self, federation: Federation, options: Options) -> None:
+        self._federation = federation
+        self.options = options
+        self.settings = federation.settings
+        self.clients = federation.clients
+        self.channel = federation.channel
+        self.classes = federation.classes
+        self.shape = federation.shape
+        self._given = {*vars(self), "_given"}  # These need no checkpoint.
+
+    # What a method defines.
+
+    @abstractmethod
+    def setup(self) -> None:
+        """Builds models and learners, and trains nothing: it runs again when a cell resumes."""
+
+    def preparation(self) -> Sequence[Callable[[], None]]:
+        """Stages that run before round 1, such as epochs of pre-training. A checkpoint follows each."""
+        return ()
+
+    @abstractmethod
+    def round(self, clients: Sequence[Client]) -> None:
+        """One communication round with the clients that take part."""
+
+    @abstractmethod
+    def predictor(self, client: Client) -> nn.Module:
+        """The model that maps this client's images to class scores, or to features if the method uses no labels.
+
+        Return the same object for a shared model.
+        """
+
+    def readouts(self, client: Client) -> dict[str, nn.Module]:
+        """Without labels: heads on the features, whose outputs are probed too, as `<name>_accuracy`."""
+        return {}
+
+    def decoder(self, client: Client) -> nn.Module | None:
+        """Without labels: a model from the features back to images, to be scored on unseen ones."""
+        return None
+
+    @classmethod
+    def public_workload(cls, settings: Settings, options: Any) -> float:
+        """For the time estimate: the work on the public images, in epochs of plain training."""
+        return 0
+
+    # What the harness offers.
+
+    @property
+    def round_number(self) -> int:
+        """From 1."""
+        return self._federation.batcher.round_number
+
+    @property
+    def public(self) -> Tensor:
+        """The server's unlabeled byte images, shuffled. A method that reads them must set `uses_public`."""
+        if not self.uses_public or self._federation.public is None:
+            raise RuntimeError(f"{type(self).__name__} reads public data, so it must set `uses_public = True`")
+        return self._federation.public
+
+    @property
+    def server_labeled(self) -> Samples:
+        """The server's labeled images, shuffled."""
+        if self._federation.server_labeled is None:
+            raise RuntimeError("the server has labels only with `labels_at: server`")
+        return self._federation.server_labeled
+
+    @property
+    def optimizer(self) -> Optimizer:
+        """The suite's optimizer, which learners use unless they are given another."""
+        settings = self.settings
+        return Optimizer(
+            settings.optimizer,
+            settings.lr,
+            settings.weight_decay,
+            settings.momentum,
+            nesterov=settings.nesterov,
+            cosine=settings.schedule == "cosine",
+            clip_norm=settings.clip_norm,
+        )
+
+    def new_backbone(self) -> Backbone:
+        """The suite's model, with the initial weights that every method gets for this seed."""
+        backbone = self._initialized("backbone", lambda: build_backbone(self._federation.model, self.shape))
+        if self.settings.init:
+            saved.read(Path(self.settings.init)).load_into(backbone)
+        return backbone
+
+    def new_classifier(self) -> Classifier:
+        backbone = self.new_backbone()
+        return self._initialized("classifier", lambda: Classifier(backbone, self.classes))
+
+    def train_copies(
+        self, model: Model, clients: Sequence[Client], batches: Batches, *phases: Loss[Model] | Phase[Model]
+    ) -> Iterator[tuple[Client, Model]]:
+        """Yields each client with its trained copy of `model`. A copy is valid until the next is asked for."""
+        recipe = self._recipe(phases, None)
+        return local_training.train_copies(model, recipe, clients, batches, self._federation)
+
+    def client_learners(
+        self, model: Model, *phases: Loss[Model] | Phase[Model], optimizer: Optimizer | None = None
+    ) -> ClientLearners[Model]:
+        """A lasting copy of `model` for every client."""
+        return ClientLearners(self._placed(model), self._recipe(phases, optimizer), self._federation)
+
+    def server_learner(
+        self,
+        name: str,
+        model: Model,
+        *phases: Loss[Model] | Phase[Model],
+        optimizer: Optimizer | None = None,
+        train_mode: bool = True,
+    ) -> Learner[Model]:
+        """Trains `model` itself. Its loss is logged as `<name>_loss`."""
+        learner = Learner(self._placed(model), self._recipe(phases, optimizer, train_mode), name, self._federation)
+        self._federation.on_round_end.append(learner.end_round)
+        return learner
+
+    def server_batches(self, draw: Draw, epochs: int = 1) -> Iterator[Batch]:
+        steps = epochs * math.ceil(len(draw.samples) / (draw.batch_size or self.settings.batch_size))
+        return self._federation.batcher.batches(draw, steps, SERVER, "samples")
+
+    def server_label_batches(self) -> Iterator[Batch]:
+        """This round's batches of the server's labels, which are the same for every method."""
+        draw = Draw(self.server_labeled, batch_size=self.settings.server_batch_size)
+        return self.server_batches(draw, self.settings.server_epochs)
+
+    def integers(self, count: int, below: int, purpose: str, client: Client | None = None) -> Tensor:
+        """Uniform whole numbers from 0. Like the next two, each call is a new draw that follows the seed."""
+        drawn = torch.randint(below, (count,), generator=self._generator(purpose, client))
+        return drawn.to(self._federation.device, non_blocking=True)
+
+    def normal(self, shape: Sequence[int], purpose: str, client: Client | None = None) -> Tensor:
+        """Standard normal noise."""
+        noise = torch.randn(tuple(shape), generator=self._generator(purpose, client))
+        return noise.to(self._federation.device, non_blocking=True)
+
+    def permutation(self, count: int, purpose: str, client: Client | None = None) -> Tensor:
+        """A random order of `count` positions."""
+        order = torch.randperm(count, generator=self._generator(purpose, client))
+        return order.to(self._federation.device, non_blocking=True)
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Records a metric. The round's figure is the mean of its values."""
+        self._federation.round_metrics.log(name, value)
+
+    def log_pseudo_labels(self, client: Client | Batch, labels: Tensor) -> None:
+        """Has the harness score a label, or UNLABELED, for each unlabeled image of a client or each image of a batch.
+
+        A batch is scored if its samples came from a client and kept their `ids`.
+        """
+        samples, index = (client, None) if isinstance(client, Batch) else (client.unlabeled, client.index)
+        if samples.ids is not None:
+            self._federation.round_metrics.log_pseudo_labels(samples.ids, labels, index)
+
+    def _generator(self, purpose: str, client: Client | None) -> torch.Generator:
+        return self._federation.batcher.generator(purpose, SERVER if client is None else client.index)
+
+    def _initialized(self, purpose: str, build: Callable[[], Model]) -> Model:
+        with seeded_globals(torch_seed(self._federation.seed, purpose)):
+            return self._placed(build())
+
+    def _recipe(
+        self, phases: Sequence[Loss[Model] | Phase[Model]], optimizer: Optimizer | None, train_mode: bool = True
+    ) -> Recipe[Model]:
+        whole = [phase if isinstance(phase, Phase) else Phase(phase) for phase in phases]
+        return Recipe(whole, optimizer or self.optimizer, train_mode)
+
+    def _placed(self, model: Model) -> Model:
+        return accelerate(model).to(self._federation.device)

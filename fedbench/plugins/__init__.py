@@ -1,0 +1,1 @@
+"""Finds and loads methods, models, datasets and suites, and names the version of their code."""

@@ -1,0 +1,1 @@
+"""The tables, figures and MLflow runs that are derived from records."""

@@ -1,0 +1,1 @@
+"""Mirrors records into MLflow."""

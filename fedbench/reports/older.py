@@ -1,0 +1,59 @@
+"""Finds what older code has stored for a cell, and reads its inputs in today's terms."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from fedbench.cell import Cell
+from fedbench.store import FINISHED, Record, Store
+
+
+def migrated(inputs: dict[str, Any]) -> dict[str, Any]:
+    """A record's inputs under today's names. An option that came later gets the value that does what was done then.
+
+    An option needs a line here only if its default does something else.
+    """
+    inputs = dict(inputs)
+    if {"share_weights", "reconstruction_weight"} <= inputs.keys():  # Pure-FSSL, or a method derived from it
+        inputs.setdefault("cross_entropy", "masked")
+        if "unit_latents" in inputs:
+            inputs["distance"] = "unit" if inputs.pop("unit_latents") else "raw"
+    return inputs
+
+
+class OlderRecords:
+    """A key leaves out the defaults, and those can change, so a record is matched by its inputs."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._ids: dict[tuple[str, str], dict[str, list[str]]] = {}  # by method and code, then by key
+
+    def of(self, cell: Cell) -> list[Record]:
+        """The finished records of this experiment, from every version of the code."""
+        return [record for record, differences in self._candidates(cell) if not differences]
+
+    def old_defaults(self, cell: Cell) -> dict[str, Any]:
+        """If older code ran the same lines of a suite under other defaults, the values that it had then."""
+        return next((differences for _, differences in self._candidates(cell) if differences), {})
+
+    def _candidates(self, cell: Cell) -> Iterator[tuple[Record, dict[str, Any]]]:
+        for cell_id in self._by_key(cell).get(cell.key, ()):
+            if (record := self._store.folder(cell_id).record()) and record.status in FINISHED:
+                inputs = migrated(record.cell["inputs"])
+                yield record, {name: value for name, value in inputs.items() if cell.inputs.get(name, value) != value}
+
+    def _by_key(self, cell: Cell) -> dict[str, list[str]]:
+        group = cell.inputs["method"], cell.code
+        if group not in self._ids:
+            self._ids[group] = defaultdict(list)
+            for cell_id, inputs in self._inputs.items():
+                if inputs["method"] == cell.inputs["method"]:
+                    # The stored key still serves where an option has since been removed.
+                    for key in {cell.key_of(migrated(inputs)), cell_id.partition("-")[0]}:
+                        self._ids[group][key].append(cell_id)
+        return self._ids[group]
+
+    @cached_property
+    def _inputs(self) -> dict[str, dict[str, Any]]:
+        return self._store.inputs()

@@ -1,1 +1,0 @@
-"""Result records, and the views that are derived from them."""

@@ -1,0 +1,1 @@
+"""Runs one cell from its data to its record."""

@@ -1,0 +1,1 @@
+"""What a method trains with: clients, batches, learners, the channel and the metrics of a round."""

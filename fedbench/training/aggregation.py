@@ -1,0 +1,81 @@
+"""Averages of models: over clients, and over time."""
+
+import copy
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from fedbench.core.torch_internals import copy_all, lerp_all
+
+Model = TypeVar("Model", bound=nn.Module)
+
+
+def _state(model: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
+    """The floating-point tensors of its state dict, and the others."""
+    tensors = [each for each in model.state_dict(keep_vars=True).values() if isinstance(each, Tensor)]
+    return [each for each in tensors if each.is_floating_point()], [e for e in tensors if not e.is_floating_point()]
+
+
+@torch.no_grad()
+def _copy(targets: tuple[list[Tensor], ...], sources: tuple[list[Tensor], ...]) -> None:
+    for own, other in zip(targets, sources, strict=True):
+        if [each.shape for each in own] != [each.shape for each in other]:
+            raise ValueError("the two models differ in their shapes")
+        if own:
+            copy_all(own, other)
+
+
+def copy_weights(target: nn.Module, source: nn.Module) -> None:
+    """What `load_state_dict` does, in a fraction of its time."""
+    _copy(_state(target), _state(source))
+
+
+class Average:
+    """A running weighted mean of parameters and BatchNorm statistics. Integer buffers take the maximum."""
+
+    def __init__(self) -> None:
+        self._means: list[Tensor] = []
+        self._counters: list[Tensor] = []
+        self._weight = 0.0
+
+    @torch.no_grad()
+    def add(self, model: nn.Module, weight: float = 1) -> None:
+        if not weight:
+            return
+        values, counters = _state(model)
+        if self._weight:
+            lerp_all(self._means, values, weight / (self._weight + weight))
+            self._counters = [torch.maximum(*pair) for pair in zip(self._counters, counters, strict=True)]
+        else:
+            self._means, self._counters = ([tensor.clone() for tensor in part] for part in (values, counters))
+        self._weight += weight
+
+    def write_to(self, model: nn.Module) -> None:
+        """Leaves `model` unchanged if nothing was added."""
+        if self._weight:
+            _copy(_state(model), (self._means, self._counters))
+
+
+def to_vector(model: nn.Module) -> Tensor:
+    """All parameters as one vector. torch's `parameters_to_vector` fails on kernels that have their channels last."""
+    return torch.cat([weight.reshape(-1) for weight in model.parameters()])
+
+
+@torch.no_grad()
+def from_vector(vector: Tensor, model: nn.Module) -> None:
+    """The reverse of `to_vector`, in place."""
+    weights = list(model.parameters())
+    for weight, values in zip(weights, vector.split([each.numel() for each in weights]), strict=True):
+        weight.copy_(values.view(weight.shape))
+
+
+def frozen_copy(model: Model) -> Model:
+    """A copy that gets no gradient, and that no optimizer moves."""
+    return copy.deepcopy(model).requires_grad_(False)
+
+
+@torch.no_grad()
+def follow(target: nn.Module, source: nn.Module, keep: float) -> None:
+    """target ← keep · target + (1 - keep) · source, for the parameters. BatchNorm's statistics stay the target's."""
+    lerp_all(list(target.parameters()), list(source.parameters()), 1 - keep)

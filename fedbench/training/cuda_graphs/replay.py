@@ -1,0 +1,99 @@
+"""Replays a learner's step, once it has shown that it can be."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from fedbench.core.torch_internals import copy_all
+from fedbench.training.batches import Batch
+from fedbench.training.cuda_graphs.recorders import observed
+from fedbench.training.runtime import Runtime
+
+logger = logging.getLogger(__name__)
+
+WARM_UP_STEPS = 2  # The first allocates the optimizer's state, and the last is observed.
+
+
+@dataclass
+class Outcome:
+    """All that a step has to tell, which is entered in the books apart from the step, since Python is not replayed."""
+
+    loss: Tensor
+    message: Tensor | None
+    logged: list[tuple[str, Tensor | float]]
+    sent: dict[str, int]  # bytes, each way
+
+
+@dataclass
+class _Recording:
+    """For batches of one shape."""
+
+    steps: int = 0
+    obstacle: str | None = None
+    inputs: list[Tensor] = field(default_factory=list)
+    outcome: Outcome | None = None
+    replay: Callable[[], None] | None = None
+
+
+class Replayer:
+    """It must be dropped when the round ends: a recording holds the rate, and whatever else was a Python value."""
+
+    def __init__(self, step: Callable[[Batch], Outcome], runtime: Runtime) -> None:
+        self._step, self._runtime = step, runtime
+        self._recordings: dict[object, _Recording] = {}
+
+    def __call__(self, batch: Batch) -> Outcome:
+        """The outcome's tensors are valid until the next call."""
+        tensors = list(_tensors(batch))
+        recording = self._recordings.setdefault(tuple((each.shape, each.dtype) for each in tensors), _Recording())
+        recording.steps += 1
+        if recording.obstacle or recording.steps < WARM_UP_STEPS:
+            return self._step(batch)
+        if recording.steps == WARM_UP_STEPS:
+            with observed() as observer:
+                outcome = self._step(batch)
+            self._give_up(recording, observer.obstacle())
+            return outcome
+
+        if recording.replay:
+            copy_all(recording.inputs, tensors)
+            recording.replay()
+        else:
+            try:
+                self._record(recording, _cloned(batch))
+            except RuntimeError as error:
+                if self._runtime.device.type != "cuda":
+                    raise
+                # A failed capture can leave torch's allocator capturing, so no further step would be safe.
+                raise RuntimeError(f"CUDA could not record a step. Use --gpu-mode eager. {error}") from error
+        assert recording.outcome
+        return recording.outcome
+
+    def _record(self, recording: _Recording, batch: Batch) -> None:
+        def step() -> None:
+            recording.outcome = self._step(batch)
+
+        assert self._runtime.recorder
+        recording.inputs, recording.replay = list(_tensors(batch)), self._runtime.recorder(step)
+
+    def _give_up(self, recording: _Recording, obstacle: str | None) -> None:
+        recording.obstacle = obstacle
+        if obstacle and obstacle not in self._runtime.eager_steps:
+            self._runtime.eager_steps.add(obstacle)
+            logger.warning("A step cannot be captured, so it runs eagerly: %s.", obstacle)
+
+
+def _tensors(batch: Batch) -> Iterator[Tensor]:
+    yield from (*batch.views, batch.y)
+    if batch.ids is not None:
+        yield batch.ids
+    if batch.unlabeled:
+        yield from _tensors(batch.unlabeled)
+
+
+def _cloned(batch: Batch) -> Batch:
+    views = tuple(view.clone() for view in batch.views)
+    ids = None if batch.ids is None else batch.ids.clone()
+    return Batch(views, batch.y.clone(), batch.unlabeled and _cloned(batch.unlabeled), ids)

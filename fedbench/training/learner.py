@@ -1,0 +1,144 @@
+"""The step primitive."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from fedbench.models.modules import detach_attributes, extras, restore_extras, start_training
+from fedbench.training.aggregation import copy_weights
+from fedbench.training.batches import Batch
+from fedbench.training.cuda_graphs.replay import Outcome, Replayer
+from fedbench.training.federation import Federation
+from fedbench.training.inference import evaluating
+from fedbench.training.metrics import Owner
+from fedbench.training.optimizer import LRSchedule, Optimizer, OptimizerState
+
+Model = TypeVar("Model", bound=nn.Module)
+
+# Returns the loss, or the loss and a tensor for the rest of the round, such as latents for the server.
+Loss = Callable[[Model, Batch], Tensor | tuple[Tensor, Tensor]]
+
+
+@dataclass(frozen=True)
+class Phase(Generic[Model]):
+    """One loss of a step, the parameters that it moves, and what follows, such as the update of a target network."""
+
+    loss: Loss[Model]
+    parameters: Callable[[Model], Iterable[Tensor]] = nn.Module.parameters
+    after: Callable[[Model], None] = lambda model: None
+
+
+@dataclass(frozen=True)
+class Recipe(Generic[Model]):
+    """How a step goes."""
+
+    phases: Sequence[Phase[Model]]
+    optimizer: Optimizer
+    train_mode: bool = True  # False keeps BatchNorm's statistics fixed.
+
+
+class Learner(Generic[Model]):
+    """A model with its optimizer state."""
+
+    def __init__(
+        self,
+        model: Model,
+        recipe: Recipe[Model],
+        owner: Owner,
+        federation: Federation,
+        zeros_like: Callable[[Tensor], Tensor] = torch.zeros_like,
+    ) -> None:
+        self.model, self.owner = model, owner
+        self._recipe, self._federation = recipe, federation
+        moved = [[weight for weight in phase.parameters(model) if weight.requires_grad] for phase in recipe.phases]
+        self._optimizer_states = [OptimizerState(recipe.optimizer, parameters, zeros_like) for parameters in moved]
+        self._schedule = LRSchedule(recipe.optimizer)
+        self._replayer: Replayer | None = None
+
+    def step(self, batch: Batch) -> Tensor | None:
+        """One optimizer step for each phase. Returns what a loss gave beside its value, detached."""
+        return step_together({0: (self, batch)})[0]
+
+    def fit(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self.step(batch)
+
+    def load(self, model: nn.Module) -> None:
+        """Takes another model's weights, and drops the optimizer's state, which belongs to the old ones."""
+        copy_weights(self.model, model)
+        self.reset_optimizer()
+
+    def reset_optimizer(self) -> None:
+        for optimizer_state in self._optimizer_states:
+            optimizer_state.reset()
+
+    def end_round(self, losses: dict[Owner, float]) -> None:
+        self._replayer = None
+        detach_attributes(self.model)
+        if self.owner in losses:
+            self._schedule.observe(losses[self.owner])
+
+    def state_dict(self) -> dict[str, Any]:
+        optimizers = [each.saved() for each in self._optimizer_states]
+        return {
+            "model": self.model.state_dict(),
+            "extras": extras(self.model),
+            "optimizers": optimizers,
+            "rate": self._schedule.state,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        restore_extras(self.model, state["extras"], self._federation.device)
+        self._schedule.state = state["rate"]
+        for optimizer_state, saved in zip(self._optimizer_states, state["optimizers"], strict=True):
+            optimizer_state.restore(saved)
+
+    def _compute(self, batch: Batch) -> Outcome:
+        federation, losses, message = self._federation, [], None
+        if self._recipe.train_mode and not self.model.training:
+            start_training(self.model)
+        mode = nullcontext() if self._recipe.train_mode else evaluating(self.model)
+        with mode, federation.round_metrics.withheld() as logged, federation.channel.withheld() as sent:
+            for phase, optimizer_state in zip(self._recipe.phases, self._optimizer_states, strict=True):
+                with self._precision():
+                    loss = phase.loss(self.model, batch)
+                if isinstance(loss, tuple):
+                    loss, message = loss[0], loss[1].detach()
+                optimizer_state.descend(loss, self._schedule.at(federation.share_of_rounds))
+                phase.after(self.model)
+                losses.append(loss.detach().float())
+        return Outcome(sum(losses[1:], losses[0]), message, logged, sent)
+
+    def _precision(self) -> Any:
+        if self._federation.settings.precision != "bfloat16":
+            return nullcontext()
+        return torch.autocast(self._federation.device.type, torch.bfloat16, cache_enabled=False)
+
+    def _replay(self, batch: Batch) -> Outcome:
+        self._replayer = self._replayer or Replayer(self._compute, self._federation.runtime)
+        return self._replayer(batch)
+
+    def _enter(self, outcome: Outcome) -> Tensor | None:
+        round_metrics, channel = self._federation.round_metrics, self._federation.channel
+        round_metrics.log_loss(self.owner, outcome.loss)
+        for name, value in outcome.logged:
+            round_metrics.log(name, value)
+        for way, count in outcome.sent.items():
+            channel.bytes[way] += count
+        return None if outcome.message is None else outcome.message.clone()  # A replay would overwrite it.
+
+
+def step_together(steps: dict[int, tuple[Learner[Model], Batch]]) -> list[Tensor | None]:
+    """One step of each learner. Its number is its lane, and must stay the same within a round."""
+    learners = [learner for learner, _ in steps.values()]
+    runtime = learners[0]._federation.runtime
+    if runtime.recorder is None:
+        return [learner._enter(learner._compute(batch)) for learner, batch in steps.values()]
+    outcomes = runtime.side_by_side({lane: partial(each._replay, batch) for lane, (each, batch) in steps.items()})
+    return [learner._enter(outcome) for learner, outcome in zip(learners, outcomes, strict=True)]

@@ -1,0 +1,102 @@
+"""The ways to run the step over clients: on passing copies, on lasting models, and in lockstep."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Generic
+
+import torch
+from torch import Tensor
+
+from fedbench.models.modules import copy_extras, detach_attributes
+from fedbench.training.batches import Batch, Client
+from fedbench.training.federation import Federation
+from fedbench.training.learner import Learner, Model, Recipe, step_together
+from fedbench.training.offload import DiskOffload, footprint
+
+Batches = Callable[[Client], Iterable[Batch]]
+
+
+def _lockstep(feeds: Sequence[tuple[Learner[Model], Iterable[Batch]]]) -> Iterator[list[Tensor]]:
+    waiting = dict(enumerate((learner, iter(batches)) for learner, batches in feeds))
+    while steps := {
+        lane: (learner, batch) for lane, (learner, feed) in waiting.items() if (batch := next(feed, None)) is not None
+    }:
+        yield [message for message in step_together(steps) if message is not None]
+
+
+def _groups(clients: Sequence[Client], federation: Federation) -> Iterator[Sequence[Client]]:
+    """As many at a time as can train side by side, which is one on a CPU."""
+    lanes = federation.runtime.lanes
+    return (clients[start : start + lanes] for start in range(0, len(clients), lanes))
+
+
+def train_copies(
+    model: Model, recipe: Recipe[Model], clients: Sequence[Client], batches: Batches, federation: Federation
+) -> Iterator[tuple[Client, Model]]:
+    """The same few working copies serve all the clients in turn, so memory does not grow with their number."""
+    detach_attributes(model)
+    copies = min(len(clients), federation.runtime.lanes)
+    learners = [Learner(copy.deepcopy(model), recipe, "", federation) for _ in range(copies)]
+    for group in _groups(clients, federation):
+        pairs = list(zip(group, learners, strict=False))
+        for client, learner in pairs:
+            learner.owner = client.index
+            learner.load(model)
+            copy_extras(learner.model, model)
+        for _ in _lockstep([(learner, batches(client)) for client, learner in pairs]):
+            pass
+        for client, learner in pairs:
+            detach_attributes(learner.model)
+            yield client, learner.model
+    for learner in learners:
+        learner.end_round({})  # It and its recording refer to each other, and would hold on to memory.
+
+
+class ClientLearners(Generic[Model]):
+    """A learner for each client that lasts from round to round. If they would not all fit, they live on disk."""
+
+    def __init__(self, model: Model, recipe: Recipe[Model], federation: Federation) -> None:
+        self._federation, self._offload = federation, None
+        runtime, count = federation.runtime, len(federation.clients)
+        size = footprint(model, 3 if recipe.optimizer.kind == "adam" else 2)
+        if runtime.device.type == "cpu" and runtime.memory is not None and count * size > runtime.memory:
+            self._offload = DiskOffload(runtime.scratch, count, size)
+        self._learners = []
+        for index in range(count):
+            own, zeros_like = copy.deepcopy(model), partial(torch.zeros_like)
+            if self._offload:
+                self._offload.take(index, own)
+                zeros_like = partial(self._offload.zeros_like, index)
+            self._learners.append(Learner(own, recipe, index, federation, zeros_like))
+        federation.on_round_end += [learner.end_round for learner in self._learners]
+        federation.on_round_end.append(lambda losses: self._release(federation.clients))
+
+    def __getitem__(self, client: Client) -> Learner[Model]:
+        return self._learners[client.index]
+
+    def fit(self, clients: Sequence[Client], batches: Batches) -> None:
+        """Each client trains on its own."""
+        for group in _groups(clients, self._federation):
+            for _ in self.lockstep(group, batches):
+                pass
+            for client in group:
+                self[client].end_round({})  # Its recording would hold on to memory.
+            self._release(group)
+
+    def lockstep(self, clients: Sequence[Client], batches: Batches) -> Iterator[list[Tensor]]:
+        """Steps each client once, then yields what their losses gave. A client that has finished sits out."""
+        return _lockstep([(self[client], batches(client)) for client in clients])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"learners": [learner.state_dict() for learner in self._learners]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for client, saved in zip(self._federation.clients, state["learners"], strict=True):
+            self[client].load_state_dict(saved)
+            self._release([client])
+
+    def _release(self, clients: Sequence[Client]) -> None:
+        for client in clients if self._offload else ():
+            assert self._offload
+            self._offload.release(client.index)

@@ -1,0 +1,84 @@
+"""How a cell's steps are executed. Nothing here changes what they compute."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from fedbench.training.cuda_graphs.recorders import Recorder, cuda_graph, tape
+
+T = TypeVar("T")
+
+LANES = 10  # clients at a time, in `streams` mode
+
+
+class GpuMode(StrEnum):
+    eager = "eager"
+    deterministic = "deterministic"
+    graphs = "graphs"
+    streams = "streams"
+
+
+@dataclass
+class Runtime:
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    mode: GpuMode = GpuMode.eager  # A CPU imitates it, for checks.
+    memory: int | None = None  # bytes that clients' models may take before they move to `scratch`
+    scratch: Path | None = None
+    eager_steps: set[str] = field(default_factory=set)  # why some steps could not be recorded
+
+    @cached_property
+    def recorder(self) -> Recorder | None:
+        if self.mode not in (GpuMode.graphs, GpuMode.streams):
+            return None
+        return cuda_graph if self.device.type == "cuda" else tape
+
+    @property
+    def lanes(self) -> int:
+        return LANES if self.mode == GpuMode.streams else 1
+
+    @cached_property
+    def _streams(self) -> list[torch.cuda.Stream]:
+        return [torch.cuda.Stream(self.device) for _ in range(self.lanes * (self.device.type == "cuda"))]
+
+    def side_by_side(self, work: dict[int, Callable[[], T]]) -> list[T]:
+        """Each piece goes to the lane of its number. Lanes start after the work so far, and later work waits."""
+        if not self._streams:
+            return [piece() for piece in work.values()]
+        main, results = torch.cuda.current_stream(self.device), []
+        streams = [self._streams[number % self.lanes] for number in work]
+        for stream, piece in zip(streams, work.values(), strict=True):
+            stream.wait_stream(main)
+            with torch.cuda.stream(stream):
+                results.append(piece())
+        for stream in streams:
+            main.wait_stream(stream)
+        return results
+
+    def activate(self, threads: int) -> None:
+        """Sets torch's switches, which belong to the whole process."""
+        torch.set_num_threads(threads)
+        if self.device.type == "cuda":
+            torch.cuda.set_device(self.device)
+            self._allow_tf32(False)  # cuDNN's default would lower the precision unrecorded.
+            torch.use_deterministic_algorithms(self.mode == GpuMode.deterministic)
+
+    @contextmanager
+    def training(self, precision: str) -> Iterator[None]:
+        """For one stage. Scoring, which lies outside, stays in float32."""
+        self._allow_tf32(precision != "float32")
+        try:
+            yield
+        finally:
+            self._allow_tf32(False)
+        if self.recorder is cuda_graph:
+            torch.cuda.empty_cache()  # Only this returns the memory of dropped graphs.
+
+    def _allow_tf32(self, is_allowed: bool) -> None:
+        if self.device.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = is_allowed

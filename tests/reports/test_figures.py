@@ -1,0 +1,118 @@
+from pathlib import Path
+
+import pytest
+from helpers import plan_of
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from fedbench.core.errors import InputError
+from fedbench.reports import writing
+from fedbench.reports.table import Table
+from fedbench.store import Store
+
+SUITE = r"""
+base: {dataset: digits}
+rows:
+  _A $\bad$: {method: pseudo_fssl}
+  Floor: {method: fedavg, role: floor}
+grid: {tau: [0.1, 0.3]}
+seeds: [0, 1]
+figures:
+"""
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Draws a figure from records whose scores are 100 τ + 2 seed + round, and returns its panels."""
+    saved, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (saved.append(self), save(self, *a, **k)))
+
+    def draw(figure, without=None):
+        plan, store = plan_of(Path("s.yaml"), f"{SUITE}  Picture: {figure}"), Store(Path("runs"))
+        for slot in plan.distinct:
+            if (slot.cell.options.get("tau"), slot.cell.seed) == without:
+                continue
+            folder, score = store.folder(slot.cell.id), 100 * slot.cell.options.get("tau", 0) + 2 * slot.cell.seed
+            folder.start(slot.cell.describe())
+            folder.write_metrics([], [{"round": n, "curve_accuracy": score + n, "loss": 1 / n} for n in (1, 2)])
+            folder.finish(
+                {
+                    "status": "done",
+                    "accuracy": score,
+                    "bytes_up": 100 * slot.cell.options.get("tau", 0),
+                    "bytes_down": 0,
+                }
+            )
+        assert "## Picture\n\n![](figure-1.png)" in writing.write(Table(plan, store), Path("view")).read_text("utf-8")
+        return saved[0].axes
+
+    return draw
+
+
+def test_a_sweep_shows_means_with_a_band_of_one_deviation(drawn):
+    accuracy, loss, missing = drawn("{x: tau, y: [accuracy, loss, status]}")
+    assert [line.get_xydata().tolist() for line in accuracy.lines] == [[[0.1, 11], [0.3, 31]], [[0.1, 1], [0.3, 1]]]
+    band = accuracy.collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == pytest.approx((11 - 2**0.5, 31 + 2**0.5))
+    assert loss.lines[0].get_ydata().tolist() == [0.5, 0.5]
+    assert "No finished cell" in missing.texts[0].get_text()
+    assert [text.get_text().strip() for text in accuracy.figure.legends[0].texts] == [r"_A $\bad$", "Floor"]
+
+
+def test_a_cost_plot_has_a_point_for_a_row_that_sends_and_a_line_for_one_that_does_not(drawn):
+    _, second = drawn("{kind: cost}")
+    assert [line.get_xydata().tolist() for line in second.lines] == [[[30, 31]], [[0, 1], [1, 1]]]
+    assert " Floor (sends nothing)" in [text.get_text() for text in second.figure.legends[0].texts]
+
+
+@pytest.mark.parametrize("figure", ["{x: round}", "{kind: cost}"])
+def test_a_panel_that_lacks_a_seed_says_so_and_the_legend_names_each_row_once(drawn, figure):
+    whole, partial = drawn(figure, without=(0.3, 1))
+    assert (whole.get_title(), partial.get_title()) == ("tau=0.1", "tau=0.3 (seeds missing)")
+    assert len(whole.figure.legends[0].texts) == 2
+
+
+@pytest.mark.parametrize("figure", ["{rows: [Floor]}", "{rows: [Floor], kind: cost}"])
+def test_a_row_has_its_own_colour_when_a_figure_leaves_others_out(drawn, figure):
+    assert [to_hex(line.get_color()) for line in drawn(figure)[0].lines] == [to_hex("C1")]
+
+
+@pytest.mark.parametrize(("figure", "says"), [("{}", True), ("{y: loss}", False), ("{x: tau}", False)])
+def test_an_accuracy_curve_says_that_it_may_be_scored_on_a_sample(drawn, figure, says):
+    assert ("scored on a sample" in drawn(figure)[0].figure.get_suptitle()) == says
+
+
+def test_curves_can_give_each_row_a_panel(drawn):
+    first, _ = drawn("{x: round, panels: rows}")
+    assert [line.get_xydata().tolist() for line in first.lines] == [[[1, 12], [2, 13]], [[1, 32], [2, 33]]]
+
+
+def test_an_unsupervised_suite_shows_both_protocols_a_flat_floor_and_maps(fedbench, monkeypatch):
+    saved, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (saved.append(self), save(self, *a, **k)))
+    Path("s.yaml").write_text("""
+base: {dataset: digits, train_size: 100, test_size: 40, clients: 2, rounds: 3}
+rows: {VAE: {method: is_fedvae}, Floor: {method: knn_probe, role: floor}}
+figures: {Curves: {y: embedding_spread}, Maps: {kind: tsne}, Scores: {y: accuracy}}
+""")
+    outcome = fedbench("run", "s.yaml", "--jobs", 1)
+    assert outcome.status == 0
+    assert all(
+        text in outcome.out for text in ("linear_probe (VAE) or knn_probe (Floor)", "Local accuracy", "Probe on mu")
+    )
+    assert ",knn_accuracy,embedding_spread,mu_accuracy," in Path("runs/s/paper/results.csv").read_text()
+    (curves,), maps, (scores,) = (figure.axes for figure in saved)
+    assert [(line.get_xdata().tolist(), line.get_linestyle()) for line in curves.lines] == [
+        ([1, 2, 3], "-"),
+        ([1, 3], "--"),
+    ]
+    assert "fitted on a sample" in scores.figure.get_suptitle()
+    assert [panel.get_title() for panel in maps] == ["VAE, Result\nmu, seed 0", "Floor, Result\nfeatures, seed 0"]
+    assert all(len(panel.collections[0].get_offsets()) == 40 for panel in maps)
+    assert len(list(Path("runs/cells").glob("*/reconstructions.png"))) == 1
+
+
+@pytest.mark.parametrize("figure", ["{x: alpha}", "{rows: [Flor]}", "{panels: both}", "{kind: bar}"])
+def test_a_bad_figure_is_refused_at_its_line(figure):
+    with pytest.raises(InputError, match=r"s\.yaml:9: unknown"):
+        plan_of(Path("s.yaml"), f"{SUITE}  Picture: {figure}")
