@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fedbench.api import tune as tune
     from fedbench.commands.load_model import load_model as load_model
 
-_HOMES = {"run": "api", "tune": "api", "leaderboard": "api", "load_model": "restore"}
+_HOMES = {"run": "api", "tune": "api", "leaderboard": "api", "load_model": "commands.load_model"}
 
 
 def __getattr__(name: str) -> Any:

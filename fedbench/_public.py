@@ -15,11 +15,12 @@ from fedbench.method.base import Method
 from fedbench.method.probe import Probe
 from fedbench.models import Backbone, Classifier, Decoder, NearestNeighbors
 from fedbench.models.cpu.kernels import product
-from fedbench.training.aggregation import Average, copy_weights, follow, from_vector, frozen_copy, to_vector
+from fedbench.training.aggregation import Average, Update, copy_weights, follow, from_vector, frozen_copy, to_vector
 from fedbench.training.batches import Batch, Client, Draw, Samples
-from fedbench.training.channel import Sparse, changing_buffers, full_sizes
+from fedbench.training.channel import Channel, Sparse, changing_buffers, full_sizes
 from fedbench.training.inference import evaluating, fit_statistics, infer
 from fedbench.training.learner import Learner, Phase
+from fedbench.training.local_training import ClientLearners
 from fedbench.training.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent, squared_distance
 from fedbench.training.optimizer import Optimizer, Plateau
 
@@ -30,9 +31,11 @@ __all__ = [
     "Backbone",
     "Batch",
     "Beta",
+    "Channel",
     "Choice",
     "Classifier",
     "Client",
+    "ClientLearners",
     "Contrastive",
     "Dataset",
     "Decoder",
@@ -58,6 +61,7 @@ __all__ = [
     "Sparse",
     "Split",
     "Uniform",
+    "Update",
     "View",
     "as_bytes",
     "changing_buffers",

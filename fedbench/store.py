@@ -1,4 +1,4 @@
-"""The files of each cell. They are the truth, and every view is derived from them."""
+"""The files of each cell. Every report is derived from them."""
 
 import json
 import re

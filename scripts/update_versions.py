@@ -1,4 +1,4 @@
-"""Enters today's source in fedbench/versions.json. A part whose pinned figures have changed gets a new version.
+"""Enters today's source in versions.json. A part whose pinned figures have changed gets a new version.
 
 Name a part on the command line if its mathematics has changed in a way that its figures do not show.
 """

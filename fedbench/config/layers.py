@@ -78,7 +78,9 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
     if data.clients and values.setdefault("partition", "natural") == "natural":
         values.setdefault("clients", data.clients)
         if "alpha" in values:
-            raise merged["alpha"].error("the dataset has natural clients; to deal it anew, give `partition: balanced`")
+            raise merged["alpha"].error(
+                "the dataset has natural clients; to partition it anew, give `partition: balanced`"
+            )
 
     options = method.Options(**{key: values.pop(key) for key in declarations(method.Options) if key in values})
     settings = Settings(**{key: value for key, value in values.items() if key in declarations(Settings)})

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 from torch.nn import functional as F
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from fedbench.cell import Cell
 from fedbench.config.suite import Layer
@@ -20,7 +21,7 @@ from fedbench.data.arrays import Shape
 from fedbench.method.probe import PIXELS, UNTRAINED
 from fedbench.models import BACKBONES, Classifier, saved
 from fedbench.models.cpu.layers import accelerate
-from fedbench.models.modules import detach_attributes
+from fedbench.models.modules import copy_extras, detach_attributes, extras, restore_extras
 from fedbench.plugins import registry
 from fedbench.training.aggregation import Average
 from fedbench.training.inference import infer
@@ -29,12 +30,15 @@ from fedbench.training.optimizer import Optimizer, OptimizerState
 
 def check_model(cell: Cell) -> None:
     if cell.settings.model not in BACKBONES:
-        _try_model(cell.settings.model, cell.code, cell.data.shape)
+        recomputes = _try_model(cell.settings.model, cell.code, cell.data.shape)
+        if recomputes and not registry.method(cell.method).allows_recomputation:
+            cause = "the model repeats its forward pass within the backward one, as `torch.utils.checkpoint` does"
+            raise InputError(f"{cause}, and {cell.inputs['method']} would get wrong gradients from that")
 
 
 @lru_cache
-def _try_model(reference: str, code: str, shape: Shape) -> None:
-    """Does to a model all that methods do, so that what cannot train is refused before anything is trained."""
+def _try_model(reference: str, code: str, shape: Shape) -> bool:
+    """Refuses a model that cannot do all that methods ask of it. Returns whether it recomputes its passes."""
     name = registry.model(reference).__name__
 
     @contextmanager
@@ -44,6 +48,7 @@ def _try_model(reference: str, code: str, shape: Shape) -> None:
         except (Exception, SystemExit) as error:
             raise InputError(f"{name}({shape}) {how}: {explained(error)}") from error
 
+    recomputed: list[torch.nn.Module] = []
     with seeded_globals(0), torch.enable_grad():
         with failing("fails on two images"):
             backbone = accelerate(registry.backbone(reference, shape))
@@ -52,14 +57,20 @@ def _try_model(reference: str, code: str, shape: Shape) -> None:
             raise InputError(f"{name} gives {found} for two images, but its `width` promises {expected}")
         with failing("cannot be copied, and each client needs a copy"):
             detach_attributes(backbone)
-            model = copy.deepcopy(Classifier(backbone, classes=2))
+            original = Classifier(backbone, classes=2)
+            model = copy.deepcopy(original)
+            if not all(weight.is_leaf for weight in model.parameters()):
+                raise TypeError("torch cannot copy the weights of a scripted layer, so remove `torch.jit.script`")
+            copy_extras(model, original)
+            restore_extras(model, extras(model), torch.device("cpu"))
         with failing("cannot take a step of training"):
             trained: list[torch.Tensor] = [weight for weight in model.parameters() if weight.requires_grad]
             for count in (2, 3):
                 loss = F.cross_entropy(model(torch.rand(count, *shape)), torch.arange(count) % 2)
                 if not loss.isfinite():
                     raise ValueError("its outputs are not finite")
-                OptimizerState(Optimizer("adam", lr=1e-3), trained).descend(loss, lr=1e-3)
+                with register_module_forward_pre_hook(lambda module, _: recomputed.append(module)):
+                    OptimizerState(Optimizer("adam", lr=1e-3), trained).descend(loss, lr=1e-3)
         with failing("cannot be scored in eval mode"):
             infer(model, torch.zeros(5, *shape, dtype=torch.uint8))
         with failing("cannot be averaged and checkpointed"):
@@ -69,6 +80,7 @@ def _try_model(reference: str, code: str, shape: Shape) -> None:
             average.write_to(model)
             torch.save(model.state_dict(), stored)
             model.load_state_dict(torch.load(io.BytesIO(stored.getvalue()), weights_only=True))
+    return bool(recomputed)
 
 
 def with_saved_weights(cell: Cell, merged: Layer, folder: Path) -> Cell:

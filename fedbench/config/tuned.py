@@ -81,7 +81,13 @@ def read(folder: Path, suite: Suite, scale: str) -> Tuned:
                 layers[row, column] = values.mapping(f"the column '{column}'")
     if not layers:
         raise nothing_tuned(suite, scale)
-    return Tuned(layers, _findings(folder))
+    findings = _findings(folder)
+    for (row, column), finding in findings.items():
+        given = {key: each.plain() for key, each in layers.get((row, column), {}).items()}
+        if row not in suite.tune and given == finding.values:
+            remedy = "Delete them there, or name the row under `tune` again."
+            raise InputError(f"{path} has a study's values for '{row}', which the suite no longer tunes. {remedy}")
+    return Tuned(layers, findings)
 
 
 def _findings(folder: Path, forgiving: bool = False) -> dict[Place, Finding]:

@@ -12,6 +12,8 @@ _COMPARISONS = {"above": operator.gt, "at least": operator.ge, "below": operator
 
 @dataclass(frozen=True)
 class Uniform:
+    """A search range, which is drawn from evenly."""
+
     low: float
     high: float
 
@@ -21,6 +23,8 @@ class Uniform:
 
 @dataclass(frozen=True)
 class LogUniform:
+    """A search range, which is drawn from evenly on a log scale."""
+
     low: float
     high: float
 
@@ -30,6 +34,8 @@ class LogUniform:
 
 @dataclass(frozen=True)
 class Choice:
+    """A search among these values."""
+
     values: tuple[Any, ...]
 
     def __str__(self) -> str:
@@ -63,7 +69,7 @@ def option(
     at_most: float | None = None,
     search: Search | None = None,
 ) -> T:
-    """A dataclass field that a suite can set. A value outside the limits is refused before training."""
+    """Declares a field of a method's `Options`. A value outside the limits is refused, and `tune` tries `search`."""
     bounds = zip(_COMPARISONS, (above, at_least, below, at_most), strict=True)
     limits = {relation: limit for relation, limit in bounds if limit is not None}
     return field(default=default, metadata={"meaning": meaning, "limits": limits, "search": search})

@@ -8,6 +8,8 @@ from fedbench.core.options import option
 
 @dataclass(frozen=True)
 class Settings:
+    """The values of a suite's settings for one cell."""
+
     dataset: str = option("", "A dataset's name, or an .npz file or a folder of images, relative to the suite.")
     image_size: int | None = option(None, "Longer side of a folder's images, in pixels.", at_least=1, at_most=4096)
     train_size: int | None = option(None, "Stratified subset of the training images.", at_least=1)

@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
-Shape = tuple[int, int, int]  # channels, height, width
+Shape = tuple[int, int, int]  # an image's channels, height and width
 
-MAX_DATASET_BYTES = 16 * 2**30
-UNLABELED = -1
+MAX_DATASET_BYTES = 16 * 2**30  # the largest dataset that is read
+UNLABELED = -1  # the label of an image that has none
 
 
 @dataclass(frozen=True)
 class Split:
+    """Images with their labels."""
+
     images: NDArray[np.uint8]  # (N, channels, height, width)
     labels: Indices  # (N,), from 0 to classes - 1, or UNLABELED
 
@@ -29,7 +31,7 @@ class Split:
         return Split(self.images[indices], self.labels[indices])
 
     def canonical(self) -> "Split":
-        """Sorted by label, then by image bytes, so that no result depends on where a copy came from."""
+        """The same split, sorted by label and then by image, so that no result depends on where a copy came from."""
         return self.in_order(self.canonical_order())
 
     def canonical_order(self) -> Indices:
@@ -54,6 +56,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Dataset:
+    """A training and a test split, as a data source returns them."""
+
     train: Split
     test: Split
     owners: Indices | None = None  # each training image's client, numbered from 0, if the data has natural ones
@@ -68,15 +72,17 @@ class Dataset:
 
     @property
     def classes(self) -> int:
+        """The number of classes."""
         return int(self.train.labels.max()) + 1
 
     @property
     def shape(self) -> Shape:
+        """The channels, height and width of an image."""
         _, channels, height, width = self.train.images.shape
         return channels, height, width
 
     def repeated_test_images(self) -> int:
-        """How many of them are also training images."""
+        """The number of test images that are also training images."""
         tested = Counter(image.tobytes() for image in self.test.images)
         return sum(tested.pop(image.tobytes(), 0) for image in self.train.images)
 

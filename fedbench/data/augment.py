@@ -12,7 +12,7 @@ from fedbench.data import image_ops as ops
 
 @dataclass(frozen=True)
 class AugmentRng:
-    """The randomness of a view. Draws are made on the CPU, so every device sees the same ones."""
+    """The random numbers of a view. They are drawn on the CPU, so every device gets the same ones."""
 
     generator: torch.Generator
     augment: bool = True
@@ -31,17 +31,18 @@ class AugmentRng:
         return self.chance(count, 0.5 if self.mirror else 0)
 
 
-# Takes (N, C, H, W) in [0, 1], and leaves it unchanged. Returns images, or any other tensor with an entry for each.
+# An augmentation. From images (N, C, H, W) in [0, 1], which it leaves unchanged, it makes a tensor with N entries.
 View = Callable[[Tensor, AugmentRng], Tensor]
 
 
 def plain(images: Tensor, rng: AugmentRng) -> Tensor:
+    """The view that leaves the images as they are."""
     return images
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Not an image: `size` standard normal values for each sample."""
+    """A view that gives no image, but `size` standard normal values for each sample."""
 
     size: int
 
@@ -51,7 +52,7 @@ class Noise:
 
 @dataclass(frozen=True)
 class Lots:
-    """Not an image: a uniform whole number from 0 to `below` - 1 for each sample."""
+    """A view that gives no image, but a whole number from 0 to `below` - 1 for each sample."""
 
     below: int
 
@@ -61,7 +62,7 @@ class Lots:
 
 @dataclass(frozen=True)
 class Beta:
-    """Not an image: a draw from Beta(a, a) for each sample."""
+    """A view that gives no image, but a draw from Beta(a, a) for each sample."""
 
     concentration: float
 
@@ -71,7 +72,7 @@ class Beta:
 
 
 def weak(images: Tensor, rng: AugmentRng) -> Tensor:
-    """A shift by up to an eighth of the image, with reflected borders, and a flip. `augment: false` turns it off."""
+    """The view that shifts by up to an eighth of the image, and flips it. `augment: false` turns it off."""
     if not rng.augment:
         return images
     count, _, height, width = images.shape

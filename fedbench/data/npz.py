@@ -3,6 +3,7 @@
 import re
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ _HOW_TO_SPLIT = "To make a split: `x_train, x_test, y_train, y_test = sklearn.mo
 
 
 def read_npz(path: Path) -> Dataset:
-    """Labels are renumbered from 0, in sorted order."""
+    """Reads a dataset from an .npz file. Labels are renumbered from 0, in sorted order."""
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_DATASET_BYTES:
@@ -91,7 +92,9 @@ def _as_dataset(arrays: Arrays, notes: list[str]) -> Dataset:
         arrays = {role: array for role, array in arrays.items() if not role.endswith("unlabeled")}
     images = _as_images({role: array for role, array in arrays.items() if role.startswith("x_")}, notes)
     y_train, y_test = (_as_labels(f"y_{split}", arrays, len(images[f"x_{split}"])) for split in ("train", "test"))
-    has_label = ~_lacks_label(y_train)
+    # A gap in a table becomes one of these as text, and -1 becomes an unsigned type's largest value.
+    gaps = {"nan", "NaN", "None", "<NA>", *([np.iinfo(y_train.dtype).max] if y_train.dtype.kind == "u" else [])}
+    has_label = ~_lacks_label(y_train, gaps - set(y_test.tolist()))
     classes = np.unique(y_train[has_label])
     if len(classes) < 2:
         raise ValueError("y_train has only one class" if len(classes) else "y_train has no label")
@@ -161,7 +164,7 @@ def _white(splits: Arrays) -> int:
     for role, white in whites.items():
         if white is None:
             found = f"the pixels of {role} run from {splits[role].min():g} to {splits[role].max():g}"
-            raise ValueError(f"{found}; save them unnormalized, from 0 to 255 or from 0 to 1")
+            raise ValueError(f"{found}; save them unnormalized, with black at 0 and white at 1 or 255")
         # A deep test image may be brighter than any training image, and is then clipped.
         if min(white, 256) != min(whites["x_train"] or 0, 256):
             highest = f"x_train goes up to {splits['x_train'].max():g} but {role} to {splits[role].max():g}"
@@ -177,12 +180,12 @@ def _as_labels(role: str, arrays: Arrays, count: int) -> NDArray[Any]:
         return np.where(labels.any(1), labels.argmax(1), UNLABELED)
     if labels.shape not in ((count,), (count, 1)):
         raise ValueError(f"{role} has shape {labels.shape}; it needs one label for each of {count} images")
+    labels = np.where(np.isnan(labels), UNLABELED, labels) if labels.dtype.kind == "f" else labels
     if labels.dtype.kind in "if" and not np.all((labels >= UNLABELED) & (labels == np.rint(labels))):
         raise ValueError(f"{role} must hold class names or whole numbers from 0, with -1 for an image with no label")
     return labels.ravel()
 
 
-def _lacks_label(labels: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.isin(
-        labels, [each for each in np.unique(labels).tolist() if each == UNLABELED or is_unlabeled(str(each))]
-    )
+def _lacks_label(labels: NDArray[Any], gaps: Collection[object] = ()) -> NDArray[np.bool_]:
+    values = np.unique(labels).tolist()
+    return np.isin(labels, [each for each in values if each in (UNLABELED, *gaps) or is_unlabeled(str(each))])

@@ -18,11 +18,12 @@ def white_of_depth(brightest: int) -> int:
 def white_of(images: NDArray[Any]) -> int | None:
     """The value that stands for white, or None if the images fit no usual range."""
     low, high = images.min(), images.max()
-    if images.dtype.kind != "f":
-        return None if low < 0 or high >= 2**16 else 1 if high <= 1 else white_of_depth(int(high))
     if fits(images, 1):
         return 1
-    return 255 if fits(images, 255) and (high >= _DARKEST_WHITE or (low >= 0 and not (images % 1).any())) else None
+    is_whole = images.dtype.kind != "f" or not (images % 1).any()
+    if fits(images, 255) and (high >= _DARKEST_WHITE or (is_whole and low >= 0)):
+        return 255
+    return white_of_depth(int(high)) if is_whole and low >= 0 and high <= _WHITES[-1] else None
 
 
 def fits(images: NDArray[Any], white: int) -> bool:
@@ -36,6 +37,7 @@ def fits(images: NDArray[Any], white: int) -> bool:
 
 
 def as_bytes(images: NDArray[Any], white: int) -> NDArray[np.uint8]:
+    """Scales pixels that run from 0 to `white` to bytes, and clips any beyond."""
     if images.dtype == np.uint8 and white == 255:
         return images
     scaled: NDArray[Any] = images * np.float32(255 / white)

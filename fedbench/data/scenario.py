@@ -101,7 +101,10 @@ def impossibility(settings: Settings, data: Description, public: Description | N
     if settings.partition == "natural" and data.clients is None:
         return "partition", "a natural partition needs a subfolder for each client, or the array client_train"
     if settings.partition == "natural" and settings.clients != data.clients:
-        return "clients", f"the dataset has {data.clients} natural clients; to deal it anew, give `partition: balanced`"
+        return (
+            "clients",
+            f"the dataset has {data.clients} natural clients; to partition it anew, give `partition: balanced`",
+        )
     if settings.validation and not size.validation:
         return (
             "validation",

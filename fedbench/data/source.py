@@ -49,7 +49,9 @@ class FileSource(ABC):
     form: ClassVar[str]  # how `fedbench list` names it
 
     @abstractmethod
-    def accepts(self, path: Path) -> bool: ...
+    def accepts(self, path: Path) -> bool:
+        """Whether this path is in its format."""
 
     @abstractmethod
-    def read(self, path: Path, image_size: int | None) -> Dataset: ...
+    def read(self, path: Path, image_size: int | None) -> Dataset:
+        """The dataset at this path, in any order. Raises InputError with the cause if it cannot be read."""

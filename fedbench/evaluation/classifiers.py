@@ -1,4 +1,4 @@
-"""Scores a method's models. Only a judge sees test labels."""
+"""Scores the models of a method that makes classifiers."""
 
 import hashlib
 from collections.abc import Iterable

@@ -48,7 +48,7 @@ def cell_seconds(cell: Cell, device: str) -> float:
 
 
 def cell_bytes(cell: Cell) -> int:
-    """A generous bound on a worker's memory, without the clients' lasting models, which can move to disk."""
+    """A generous bound on a worker's memory, without the models that clients keep, which can move to disk."""
     settings, data, cost = cell.settings, cell.data, max(1, registry.method(cell.method).cost)
     weights, activations, width = _model_sizes(settings.model, data.shape)
     pixels, pool = math.prod(data.shape), scenario.sizes(settings, data).pool
@@ -59,7 +59,7 @@ def cell_bytes(cell: Cell) -> int:
     )
 
 
-def lasting_bytes(cell: Cell) -> int:
+def client_model_bytes(cell: Cell) -> int:
     """Roughly what the clients' own models take with their optimizers' state, if the method keeps such models."""
     settings, files = cell.settings, loader.files(registry.method(cell.method))
     if not any("client_learners" in loader.identifiers(file) for file in files):

@@ -113,9 +113,9 @@ class Session:
             self._console.print(
                 f"That uses {count * self._threads} of {cores} cores. To use the rest, {advice}.", soft_wrap=True
             )
-        if (lasting := max(map(estimate.lasting_bytes, cells))) > LARGE_STATE_BYTES:
+        if (kept := max(map(estimate.client_model_bytes, cells))) > LARGE_STATE_BYTES:
             place = "the GPU's memory, or else --device cpu" if on_gpu else "memory or disk"
-            need = f"A cell whose clients keep their models needs at least {lasting / 1e9:.0f} GB of {place}"
+            need = f"A cell whose clients keep their models needs at least {kept / 1e9:.0f} GB of {place}"
             self._console.print(f"{need}, and as much disk for its checkpoint.", style="yellow", soft_wrap=True)
         if seconds > LONG_RUN_SECONDS:
             has_quick = "quick" in self._suite.scales and self._scale != "quick"

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,6 +16,7 @@ from fedbench.models import Backbone, Classifier, saved
 from fedbench.models.base import build_backbone
 from fedbench.models.cpu.layers import accelerate
 from fedbench.training import local_training
+from fedbench.training.aggregation import Average, Update
 from fedbench.training.batches import Batch, Client, Draw, Samples
 from fedbench.training.federation import Federation
 from fedbench.training.learner import Learner, Loss, Model, Phase, Recipe
@@ -30,10 +31,12 @@ class Method(ABC):
     arrays, numbers, text, and lists and dicts of them may come and go at any time.
     """
 
-    name: ClassVar[str]  # of a built-in method
+    name: ClassVar[str]  # The name of a built-in method. One in a file of your own needs none.
     uses_labels: ClassVar[bool] = True  # If not, clients show it none, and a probe scores its encoders.
     label_places: ClassVar[tuple[str, ...]] = ("clients",)  # the values of `labels_at` with which it can run
-    uses_public: ClassVar[bool] = False
+    uses_public: ClassVar[bool] = False  # whether it reads `self.public`
+    # False if a loss changes a model's weights or mode only for the forward pass, which must then not be repeated.
+    allows_recomputation: ClassVar[bool] = True
     cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
     # Settings and options under which every part of the method acts within the tiny runs of `fedbench check`.
     tiny_run: ClassVar[Mapping[str, Any]] = {}
@@ -44,12 +47,12 @@ class Method(ABC):
 
     def __init__(self, federation: Federation, options: Options) -> None:
         self._federation = federation
-        self.options = options
-        self.settings = federation.settings
-        self.clients = federation.clients
-        self.channel = federation.channel
-        self.classes = federation.classes
-        self.shape = federation.shape
+        self.options = options  # the values of its `Options`
+        self.settings = federation.settings  # the suite's settings, such as `self.settings.lr`
+        self.clients = federation.clients  # all the clients, in the order of their `index`
+        self.channel = federation.channel  # the `Channel`, which counts the traffic
+        self.classes = federation.classes  # the number of classes
+        self.shape = federation.shape  # an image's channels, height and width
         self._given = {*vars(self), "_given"}  # These need no checkpoint.
 
     # What a method defines.
@@ -73,6 +76,16 @@ class Method(ABC):
         Return the same object for a shared model.
         """
 
+    def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
+        """Sets the global `model` to the weighted mean of the updates. Override it for another rule on the server.
+
+        Take every update, and change `model` only after the last: a client may train only as its update is taken.
+        """
+        average = Average()
+        for update in updates:
+            average.add(update.model, update.weight)
+        average.write_to(model)
+
     def readouts(self, client: Client) -> dict[str, nn.Module]:
         """Without labels: heads on the features, whose outputs are probed too, as `<name>_accuracy`."""
         return {}
@@ -86,11 +99,11 @@ class Method(ABC):
         """For the time estimate: the work on the public images, in epochs of plain training."""
         return 0
 
-    # What the harness offers.
+    # What FedBench offers a method.
 
     @property
     def round_number(self) -> int:
-        """From 1."""
+        """The number of the current round, from 1."""
         return self._federation.batcher.round_number
 
     @property
@@ -129,20 +142,21 @@ class Method(ABC):
         return backbone
 
     def new_classifier(self) -> Classifier:
+        """The suite's model with a linear head, and with the initial weights that every method gets for this seed."""
         backbone = self.new_backbone()
         return self._initialized("classifier", lambda: Classifier(backbone, self.classes))
 
     def train_copies(
         self, model: Model, clients: Sequence[Client], batches: Batches, *phases: Loss[Model] | Phase[Model]
     ) -> Iterator[tuple[Client, Model]]:
-        """Yields each client with its trained copy of `model`. A copy is valid until the next is asked for."""
+        """Trains a temporary copy of `model` on each client, and yields both. The next client reuses that copy."""
         recipe = self._recipe(phases, None)
         return local_training.train_copies(model, recipe, clients, batches, self._federation)
 
     def client_learners(
         self, model: Model, *phases: Loss[Model] | Phase[Model], optimizer: Optimizer | None = None
     ) -> ClientLearners[Model]:
-        """A lasting copy of `model` for every client."""
+        """Gives every client a copy of `model` and an optimizer, which it keeps from round to round."""
         return ClientLearners(self._placed(model), self._recipe(phases, optimizer), self._federation)
 
     def server_learner(
@@ -153,12 +167,13 @@ class Method(ABC):
         optimizer: Optimizer | None = None,
         train_mode: bool = True,
     ) -> Learner[Model]:
-        """Trains `model` itself. Its loss is logged as `<name>_loss`."""
+        """A learner that trains `model` itself, on the server. Its loss is logged as `<name>_loss`."""
         learner = Learner(self._placed(model), self._recipe(phases, optimizer, train_mode), name, self._federation)
         self._federation.on_round_end.append(learner.end_round)
         return learner
 
     def server_batches(self, draw: Draw, epochs: int = 1) -> Iterator[Batch]:
+        """Batches for so many epochs over samples that the server holds."""
         steps = epochs * math.ceil(len(draw.samples) / (draw.batch_size or self.settings.batch_size))
         return self._federation.batcher.batches(draw, steps, SERVER, "samples")
 
@@ -168,17 +183,17 @@ class Method(ABC):
         return self.server_batches(draw, self.settings.server_epochs)
 
     def integers(self, count: int, below: int, purpose: str, client: Client | None = None) -> Tensor:
-        """Uniform whole numbers from 0. Like the next two, each call is a new draw that follows the seed."""
+        """Whole numbers from 0 to `below` - 1. Each call is a new draw, from a seeded stream that `purpose` names."""
         drawn = torch.randint(below, (count,), generator=self._generator(purpose, client))
         return drawn.to(self._federation.device, non_blocking=True)
 
     def normal(self, shape: Sequence[int], purpose: str, client: Client | None = None) -> Tensor:
-        """Standard normal noise."""
+        """Standard normal noise, drawn as in `integers`."""
         noise = torch.randn(tuple(shape), generator=self._generator(purpose, client))
         return noise.to(self._federation.device, non_blocking=True)
 
     def permutation(self, count: int, purpose: str, client: Client | None = None) -> Tensor:
-        """A random order of `count` positions."""
+        """A random order of `count` positions, drawn as in `integers`."""
         order = torch.randperm(count, generator=self._generator(purpose, client))
         return order.to(self._federation.device, non_blocking=True)
 
@@ -187,7 +202,7 @@ class Method(ABC):
         self._federation.round_metrics.log(name, value)
 
     def log_pseudo_labels(self, client: Client | Batch, labels: Tensor) -> None:
-        """Has the harness score a label, or UNLABELED, for each unlabeled image of a client or each image of a batch.
+        """Scores a label, or UNLABELED, for each unlabeled image of a client or for each image of a batch.
 
         A batch is scored if its samples came from a client and kept their `ids`.
         """

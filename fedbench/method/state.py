@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fedbench.core import plain_values
 from fedbench.method.base import Method
 from fedbench.models.cpu.layers import accelerate
 from fedbench.models.modules import extras, restore_extras
@@ -17,7 +18,6 @@ from fedbench.training.local_training import ClientLearners
 
 _STATEFUL = (nn.Module, Learner, ClientLearners, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
 _LOADS_IN_PLACE = "__state_dict__"
-_NUMPY = "__numpy__"
 
 
 class MethodState:
@@ -59,13 +59,12 @@ class MethodState:
         if type(value) in (dict, OrderedDict):
             keys = (self._capture(key.item() if isinstance(key, np.generic) else key, path) for key in value)
             return type(value)((key, self._capture(value[key], f"{path}[{key!r}]")) for key in keys)
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
-            return {_NUMPY: torch.from_numpy(np.array(value))}
         if type(value) in (list, tuple):
             return type(value)(self._capture(item, f"{path}[{index}]") for index, item in enumerate(value))
-        if isinstance(value, Tensor) or type(value) in (bool, int, float, str, type(None)):
-            return value
-        raise TypeError(f"{path} cannot be checkpointed: it is a {type(value).__name__}, not a tensor or a plain value")
+        try:
+            return value if isinstance(value, Tensor) else plain_values.stored(value)
+        except TypeError as error:
+            raise TypeError(f"{path} cannot be checkpointed: {error}") from None
 
     def _restore(self, saved: Any) -> Any:
         if isinstance(saved, dict) and _LOADS_IN_PLACE in saved:
@@ -76,13 +75,11 @@ class MethodState:
             if isinstance(built, nn.Module):
                 restore_extras(built, saved["extras"], self._device)
             return built
-        if isinstance(saved, dict) and _NUMPY in saved:
-            return saved[_NUMPY].numpy().copy()[()]  # A scalar becomes one again.
-        if isinstance(saved, dict):
+        if isinstance(saved, dict) and not plain_values.is_wrapped(saved):
             return type(saved)((key, self._restore(item)) for key, item in saved.items())
         if isinstance(saved, list | tuple):
             return type(saved)(self._restore(item) for item in saved)
-        return saved.to(self._device, copy=True) if isinstance(saved, Tensor) else saved
+        return plain_values.restored(saved, self._device)
 
 
 def _placed(value: Any, device: torch.device) -> Any:

@@ -17,6 +17,7 @@ class Backbone(nn.Module):
         super().__init__()
 
     def new_head(self, classes: int) -> nn.Linear:
+        """A new linear layer from the features to class scores."""
         return nn.Linear(self.width, classes)
 
     def export(self) -> dict[str, Tensor]:
@@ -24,7 +25,7 @@ class Backbone(nn.Module):
         return self.state_dict()
 
     def adopt(self, exported: dict[str, Tensor]) -> None:
-        """The reverse of `export`. BatchNorm's counters may be absent."""
+        """Loads weights in the form that `export` gives. BatchNorm's counters may be absent."""
         self.load_state_dict(self.state_dict() | exported)
 
 
@@ -49,7 +50,7 @@ def _plain_images(backbone: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tens
 
 
 class Classifier(nn.Module):
-    """A backbone and a linear head."""
+    """Maps images to class scores, as `head(backbone(images))`. There are `backbone.width` features in between."""
 
     def __init__(self, backbone: Backbone, classes: int) -> None:
         super().__init__()

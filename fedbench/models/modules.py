@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor, nn
+
+from fedbench.core import plain_values
 
 # Attributes that `mark_frozen` gives a module, and that its copies inherit.
 _STAYS_IN_EVAL, _FROZEN = "_stays_in_eval", "_frozen_weights"
@@ -15,12 +17,21 @@ _TORCHS_OWN = frozenset(vars(nn.Module())) - {"training"}
 
 
 def mark_frozen(model: nn.Module) -> None:
-    """Notes what a new model's author has frozen: the modules in eval mode, and the weights without a gradient."""
+    """Notes what a new model's author has frozen: the weights without a gradient, and the modules in eval mode.
+
+    A model that is wholly in eval mode was only left so, as after a pass that measures its width. In it, only the parts
+    whose weights are all frozen stay in that mode.
+    """
+    parts = [model] if model.training else [module for module in model.modules() if _has_only_frozen_weights(module)]
+    for module in (module for part in parts for module in part.modules() if not module.training):
+        vars(module)[_STAYS_IN_EVAL] = True
     for module in model.modules():
-        if not module.training:
-            vars(module)[_STAYS_IN_EVAL] = True
         if frozen := [name for name, weight in module.named_parameters(recurse=False) if not weight.requires_grad]:
             vars(module)[_FROZEN] = tuple(frozen)
+
+
+def _has_only_frozen_weights(module: nn.Module) -> bool:
+    return {weight.requires_grad for weight in module.parameters()} == {False}
 
 
 def start_training(model: nn.Module) -> None:
@@ -61,16 +72,25 @@ def changing_tensors(model: nn.Module) -> dict[Tensor, int]:
 def detach_attributes(model: nn.Module) -> None:
     """A module that keeps a result of its last pass, as weight norm does, could not be copied."""
     for module in model.modules():
-        for name, value in vars(module).items():
-            if isinstance(value, Tensor) and not value.is_leaf:
-                vars(module)[name] = value.detach()
+        for name in vars(module).keys() - _TORCHS_OWN:
+            vars(module)[name] = _detached(vars(module)[name])
+
+
+def _detached(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value if value.is_leaf else value.detach()
+    if isinstance(value, list | dict):
+        for key in range(len(value)) if isinstance(value, list) else list(value):
+            value[key] = _detached(value[key])
+    is_holder = type(value) is tuple and any(isinstance(item, Tensor) for item in value)
+    return tuple(map(_detached, value)) if is_holder else value
 
 
 @torch.no_grad()
 def copy_extras(target: nn.Module, source: nn.Module) -> None:
     """With `copy_weights`, this makes a used copy of `source` as good as a new one, in less time."""
     pairs = list(zip(target.modules(), source.modules(), strict=True))
-    for own, other in pairs:
+    for own, other in (pair for pair in pairs if not isinstance(pair[0], torch.jit.ScriptModule)):
         mine, theirs = vars(own), vars(other)
         for name in mine.keys() - theirs.keys():
             del mine[name]
@@ -95,32 +115,25 @@ def _is_like(old: Any, value: Any) -> TypeGuard[Tensor]:
 
 
 def extras(model: nn.Module, with_statistics: bool = False) -> list[dict[str, Any]]:
-    """For each submodule, a copy of its mode, its numbers and tensors, and the buffers that its state dict lacks."""
-    found = []
+    """For each submodule, a copy of its mode, its plain attributes, and the buffers that its state dict lacks."""
+    found: list[dict[str, Any]] = []
     for module in model.modules():
-        buffers = module._buffers if with_statistics else module._non_persistent_buffers_set
-        values = vars(module) | {name: module._buffers.get(name) for name in buffers}
-        found.append({name: _cloned(values[name]) for name in values.keys() - _TORCHS_OWN if _is_plain(values[name])})
+        found.append({})
+        if not isinstance(module, torch.jit.ScriptModule):
+            buffers = module._buffers if with_statistics else module._non_persistent_buffers_set
+            values = vars(module) | {name: module._buffers.get(name) for name in buffers}
+            for name in values.keys() - _TORCHS_OWN:
+                with suppress(TypeError):  # A function, say, or a reference to a layer, is no state.
+                    found[-1][name] = plain_values.stored(values[name])
     return found
 
 
 @torch.no_grad()
 def restore_extras(model: nn.Module, saved: list[dict[str, Any]], device: torch.device) -> None:
     for module, values in zip(model.modules(), saved, strict=True):
-        for name, value in values.items():
-            if _is_like(old := getattr(module, name, None), value):
-                old.copy_(value)
-            elif old is not value:
-                setattr(module, name, _cloned(value, device))
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) is list:
-        return all(map(_is_plain, value))
-    return value is None or type(value) in (bool, int, float) or type(value) is Tensor
-
-
-def _cloned(value: Any, device: torch.device | None = None) -> Any:
-    if type(value) is list:
-        return [_cloned(item, device) for item in value]
-    return value.detach().to(device or value.device, copy=True) if isinstance(value, Tensor) else value
+        for name, stored in values.items():
+            value = plain_values.restored(stored, device)
+            if _is_like(buffer := module._buffers.get(name), value):
+                buffer.copy_(value)  # It may lie in a file that the client's model was moved to.
+            elif name not in vars(module) or vars(module)[name] is not value:
+                setattr(module, name, value)

@@ -118,7 +118,7 @@ class _NeighbourFinder:
 @cached_until_unload
 def _load(path: Path) -> ModuleType:
     module = ModuleType(f"{_PREFIX}{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
-    module.__file__, folder = str(path), str(path.parent)
+    module.__file__, folder, writes_no_bytecode = str(path), str(path.parent), sys.dont_write_bytecode
     beside = set(neighbours(path))
     for name, loaded in list(sys.modules.items()):  # An older version, or another folder's file of the same name.
         file = vars(loaded).get("__file__") if isinstance(loaded, ModuleType) else None
@@ -129,12 +129,14 @@ def _load(path: Path) -> ModuleType:
     if _NeighbourFinder not in sys.meta_path:
         sys.meta_path.insert(0, _NeighbourFinder)
     sys.path.insert(0, folder)
+    sys.dont_write_bytecode = True  # Cached bytecode can miss an edit within one second.
     try:
         exec(compile(_read(path), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         raise InputError(f"{path}:{lines[-1] if lines else 1}: {explained(error)}") from error
     finally:
+        sys.dont_write_bytecode = writes_no_bytecode
         sys.path.remove(folder)
     if beside and folder not in sys.path:
         sys.path.append(folder)  # for imports within functions

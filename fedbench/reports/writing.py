@@ -1,4 +1,4 @@
-"""Writes the files that show a table."""
+"""Writes the reports of a table: its pages, its figures and its CSV."""
 
 import json
 from contextlib import suppress

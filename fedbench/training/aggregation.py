@@ -1,12 +1,14 @@
-"""Averages of models: over clients, and over time."""
+"""Averages and copies of models."""
 
 import copy
+from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from fedbench.core.torch_internals import copy_all, lerp_all
+from fedbench.training.batches import Client
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -27,8 +29,17 @@ def _copy(targets: tuple[list[Tensor], ...], sources: tuple[list[Tensor], ...]) 
 
 
 def copy_weights(target: nn.Module, source: nn.Module) -> None:
-    """What `load_state_dict` does, in a fraction of its time."""
+    """Gives `target` the parameters and BatchNorm statistics of `source`."""
     _copy(_state(target), _state(source))
+
+
+@dataclass(frozen=True)
+class Update:
+    """What one client has sent for aggregation. Its model is valid only until the next update is taken."""
+
+    client: Client
+    model: nn.Module  # after local training
+    weight: float = 1
 
 
 class Average:
@@ -41,6 +52,7 @@ class Average:
 
     @torch.no_grad()
     def add(self, model: nn.Module, weight: float = 1) -> None:
+        """Adds a model to the mean. Its tensors are read at once, so it may change afterwards."""
         if not weight:
             return
         values, counters = _state(model)
@@ -52,7 +64,7 @@ class Average:
         self._weight += weight
 
     def write_to(self, model: nn.Module) -> None:
-        """Leaves `model` unchanged if nothing was added."""
+        """Sets `model` to the mean. It stays as it is if nothing was added."""
         if self._weight:
             _copy(_state(model), (self._means, self._counters))
 
@@ -64,18 +76,18 @@ def to_vector(model: nn.Module) -> Tensor:
 
 @torch.no_grad()
 def from_vector(vector: Tensor, model: nn.Module) -> None:
-    """The reverse of `to_vector`, in place."""
+    """Sets a model's parameters from a vector such as `to_vector` gives."""
     weights = list(model.parameters())
     for weight, values in zip(weights, vector.split([each.numel() for each in weights]), strict=True):
         weight.copy_(values.view(weight.shape))
 
 
 def frozen_copy(model: Model) -> Model:
-    """A copy that gets no gradient, and that no optimizer moves."""
+    """A copy of a model that gets no gradient, and that no optimizer moves."""
     return copy.deepcopy(model).requires_grad_(False)
 
 
 @torch.no_grad()
 def follow(target: nn.Module, source: nn.Module, keep: float) -> None:
-    """target ← keep · target + (1 - keep) · source, for the parameters. BatchNorm's statistics stay the target's."""
+    """Moves the parameters of a moving average: target ← keep · target + (1 - keep) · source. Its buffers stay."""
     lerp_all(list(target.parameters()), list(source.parameters()), 1 - keep)

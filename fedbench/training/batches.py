@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import repeat
 
 import torch
 from torch import Tensor
@@ -20,12 +21,19 @@ _CHUNK_VALUES = 2**20
 
 @dataclass(frozen=True)
 class Samples:
+    """Images with a target for each. `len`, indexing and `+` work on both together."""
+
     images: Tensor  # (N, C, H, W) bytes, or floats of any shape, which batches hold as they are
     targets: Tensor  # (N, ...): labels, UNLABELED, or whatever else a loss needs for each image
     ids: Tensor | None = None  # (N,): which of the clients' images they are, so that pseudo-labels can be scored
 
+    def __post_init__(self) -> None:
+        if self.ids is not None and len(self.ids) != len(self.images):  # `replace` has given it other images.
+            object.__setattr__(self, "ids", None)
+
     @classmethod
     def without_labels(cls, images: Tensor) -> "Samples":
+        """These images, each with the target UNLABELED."""
         return cls(images, torch.full((len(images),), UNLABELED, device=images.device))
 
     def __len__(self) -> int:
@@ -41,22 +49,27 @@ class Samples:
 
 @dataclass(frozen=True)
 class Draw:
-    """What a batch is drawn from, and which views of each image it holds."""
+    """What batches are drawn from, and which views of each image they hold."""
 
-    samples: Samples
-    views: tuple[View, ...] = (weak,)
+    samples: Samples  # such as `client.labeled`
+    views: tuple[View, ...] = (weak,)  # the augmentations
     batch_size: int | None = None  # None is the suite's
+    may_be_empty: bool = False  # With no samples, it then gives batches of no images, so that its client still trains.
 
 
 @dataclass(frozen=True)
 class Batch:
-    views: tuple[Tensor, ...]  # each (B, C, H, W) in [0, 1]
+    """What a loss gets for one step."""
+
+    views: tuple[Tensor, ...]  # one for each view of its draw; images are (B, C, H, W) in [0, 1]
     y: Tensor  # the samples' targets
     unlabeled: "Batch | None" = None  # from a second draw, if there is one and it has any samples
-    ids: Tensor | None = None  # the samples' ids
+    ids: Tensor | None = None  # the samples' ids, if they have any
+    client: "Client | None" = None  # whose batch it is, or None on the server
 
     @property
     def x(self) -> Tensor:
+        """The first view of the images."""
         return self.views[0]
 
 
@@ -98,6 +111,10 @@ class Batcher:
 
     def batches(self, draw: Draw, steps: int, owner: int, purpose: str) -> Iterator[Batch]:
         samples = draw.samples
+        if not samples and draw.may_be_empty:
+            blank = as_float(samples.images.new_zeros((2, *samples.images.shape[1:])))
+            views_of_none = tuple(view(blank, self.rng(purpose, owner))[:0] for view in draw.views)
+            yield from repeat(Batch(views_of_none, samples.targets, ids=samples.ids), steps)
         if not samples or not steps:
             return
         batch_size = draw.batch_size or self.settings.batch_size
@@ -114,7 +131,7 @@ class Batcher:
 
 
 class ShardCache:
-    """Hands out the clients' images. A GPU holds them all; a CPU gathers a client's from the one shared dataset."""
+    """Gives each client its images. A GPU holds them all, and a CPU gathers one client's at a time from the dataset."""
 
     def __init__(self, shards: Sequence[Rows], device: torch.device) -> None:
         def gather(index: int) -> Tensor:
@@ -126,7 +143,7 @@ class ShardCache:
 
 
 class Client:
-    """All that a method may know of a client: its labeled pairs and its unlabeled images."""
+    """All that a method may know of a client. `len(client)` counts its images, and `client.index` numbers it from 0."""
 
     def __init__(self, index: int, ids: Tensor, labels: Tensor, cache: ShardCache, batcher: Batcher) -> None:
         self.index = index
@@ -137,15 +154,17 @@ class Client:
 
     @property
     def images(self) -> Tensor:
-        """The labeled ones first."""
+        """All its images as bytes (N, C, H, W), the labeled ones first."""
         return self._cache.images(self.index)
 
     @property
     def labeled(self) -> Samples:
+        """Its labeled images with their labels. They are false in an `if` when there are none."""
         return Samples(self.images[: len(self._labels)], self._labels, self._ids[: len(self._labels)])
 
     @property
     def unlabeled(self) -> Samples:
+        """Its other images, with the target UNLABELED."""
         return self.without_labels[len(self._labels) :]
 
     @property
@@ -155,19 +174,19 @@ class Client:
 
     @property
     def steps(self) -> int:
-        """Steps in a round. They follow the whole shard, whichever part of it a method draws from."""
+        """Its steps in a round: `local_epochs` × ceil(its images / `batch_size`), whichever images a method draws."""
         settings = self._batcher.settings
         return settings.local_epochs * math.ceil(len(self) / settings.batch_size)
 
     def viewed(self, view: View) -> Tensor:
-        """One draw of a view of every image, as bytes."""
+        """All its images after one random draw of an augmentation, as bytes."""
         rng, chunks = self._batcher.rng("all images", self.index), self.images.split(1024)
         return torch.cat([(view(as_float(chunk), rng) * 255).round().byte() for chunk in chunks])
 
     def batches(self, draw: Draw, unlabeled: Draw | None = None, steps: int | None = None) -> Iterator[Batch]:
-        """A round's worth of batches, cycling through each draw as needed. An empty first draw gives none."""
+        """Batches for a round, or for `steps` steps. A draw repeats as needed, and an empty first one gives none."""
         steps = self.steps if steps is None else steps
         second = self._batcher.batches(unlabeled, steps, self.index, "unlabeled") if unlabeled else iter(())
         for batch in self._batcher.batches(draw, steps, self.index, "samples"):
-            yield replace(batch, unlabeled=next(second, None))
+            yield replace(batch, unlabeled=next(second, None), client=self)
             self._batcher.on_client_step()

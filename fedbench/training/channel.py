@@ -48,17 +48,17 @@ def size_in_bytes(payload: Tensor | Sparse | nn.Module) -> int:
 
 
 class Channel:
-    """Hands its payload on. If a gradient later flows back through a sent tensor, that is counted too."""
+    """Counts the bytes of a tensor, a `Sparse` one or a model, and of any gradient that later flows back through it."""
 
     def __init__(self) -> None:
         self.bytes = {"up": 0, "down": 0}
 
     def up(self, payload: Payload) -> Payload:
-        """From one client to the server."""
+        """Counts a message from one client to the server, and returns it. It makes no copy."""
         return self._send(payload, "up", "down", 1)
 
     def down(self, payload: Payload, receivers: int = 1) -> Payload:
-        """From the server to so many clients."""
+        """Counts a message from the server to so many clients, and returns it. It makes no copy."""
         return self._send(payload, "down", "up", receivers)
 
     @contextmanager

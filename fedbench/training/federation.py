@@ -1,4 +1,4 @@
-"""The harness's side of a running cell."""
+"""The clients, the channel and the round counter of a running cell."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ from fedbench.training.runtime import Runtime
 
 
 class Federation:
-    """The clients, the channel and the clock. It keeps no test data."""
+    """All that a method can reach. It holds no test data."""
 
     def __init__(
         self,

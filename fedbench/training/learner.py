@@ -1,4 +1,4 @@
-"""The step primitive."""
+"""A model with its optimizer, and the step that trains it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
@@ -26,16 +26,17 @@ Loss = Callable[[Model, Batch], Tensor | tuple[Tensor, Tensor]]
 
 @dataclass(frozen=True)
 class Phase(Generic[Model]):
-    """One loss of a step, the parameters that it moves, and what follows, such as the update of a target network."""
+    """One loss of a step, with the parameters that it moves and what happens around the optimizer's step."""
 
-    loss: Loss[Model]
-    parameters: Callable[[Model], Iterable[Tensor]] = nn.Module.parameters
-    after: Callable[[Model], None] = lambda model: None
+    loss: Loss[Model]  # (model, batch) -> the loss
+    parameters: Callable[[Model], Iterable[Tensor]] = nn.Module.parameters  # (model) -> those that it moves
+    after: Callable[[Model], None] = lambda model: None  # (model), after the step, as for a target network
+    adjust_gradients: Callable[[Model, Batch], None] = lambda model, batch: None  # (model, batch), before the step
 
 
 @dataclass(frozen=True)
 class Recipe(Generic[Model]):
-    """How a step goes."""
+    """The phases, the optimizer and the mode of a learner's steps."""
 
     phases: Sequence[Phase[Model]]
     optimizer: Optimizer
@@ -43,7 +44,7 @@ class Recipe(Generic[Model]):
 
 
 class Learner(Generic[Model]):
-    """A model with its optimizer state."""
+    """A model with its optimizer's state. `learner.model` is the model."""
 
     def __init__(
         self,
@@ -61,10 +62,11 @@ class Learner(Generic[Model]):
         self._replayer: Replayer | None = None
 
     def step(self, batch: Batch) -> Tensor | None:
-        """One optimizer step for each phase. Returns what a loss gave beside its value, detached."""
+        """Takes one optimizer step for each phase. If a loss returns (loss, tensor), this returns that tensor."""
         return step_together({0: (self, batch)})[0]
 
     def fit(self, batches: Iterable[Batch]) -> None:
+        """Takes a step on each batch."""
         for batch in batches:
             self.step(batch)
 
@@ -74,6 +76,7 @@ class Learner(Generic[Model]):
         self.reset_optimizer()
 
     def reset_optimizer(self) -> None:
+        """Sets the optimizer's state, such as momentum, back to zero."""
         for optimizer_state in self._optimizer_states:
             optimizer_state.reset()
 
@@ -110,7 +113,8 @@ class Learner(Generic[Model]):
                     loss = phase.loss(self.model, batch)
                 if isinstance(loss, tuple):
                     loss, message = loss[0], loss[1].detach()
-                optimizer_state.descend(loss, self._schedule.at(federation.share_of_rounds))
+                lr = self._schedule.at(federation.share_of_rounds)
+                optimizer_state.descend(loss, lr, partial(phase.adjust_gradients, self.model, batch))
                 phase.after(self.model)
                 losses.append(loss.detach().float())
         return Outcome(sum(losses[1:], losses[0]), message, logged, sent)
@@ -135,10 +139,10 @@ class Learner(Generic[Model]):
 
 
 def step_together(steps: dict[int, tuple[Learner[Model], Batch]]) -> list[Tensor | None]:
-    """One step of each learner. Its number is its lane, and must stay the same within a round."""
+    """One step of each learner. Its key picks its CUDA stream, and must stay the same within a round."""
     learners = [learner for learner, _ in steps.values()]
     runtime = learners[0]._federation.runtime
     if runtime.recorder is None:
         return [learner._enter(learner._compute(batch)) for learner, batch in steps.values()]
-    outcomes = runtime.side_by_side({lane: partial(each._replay, batch) for lane, (each, batch) in steps.items()})
+    outcomes = runtime.side_by_side({stream: partial(each._replay, batch) for stream, (each, batch) in steps.items()})
     return [learner._enter(outcome) for learner, outcome in zip(learners, outcomes, strict=True)]

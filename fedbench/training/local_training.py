@@ -1,4 +1,4 @@
-"""The ways to run the step over clients: on passing copies, on lasting models, and in lockstep."""
+"""Trains the clients: each on a temporary copy of the global model, or each on a model that it keeps."""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,15 +20,17 @@ Batches = Callable[[Client], Iterable[Batch]]
 def _lockstep(feeds: Sequence[tuple[Learner[Model], Iterable[Batch]]]) -> Iterator[list[Tensor]]:
     waiting = dict(enumerate((learner, iter(batches)) for learner, batches in feeds))
     while steps := {
-        lane: (learner, batch) for lane, (learner, feed) in waiting.items() if (batch := next(feed, None)) is not None
+        stream: (learner, batch)
+        for stream, (learner, feed) in waiting.items()
+        if (batch := next(feed, None)) is not None
     }:
         yield [message for message in step_together(steps) if message is not None]
 
 
 def _groups(clients: Sequence[Client], federation: Federation) -> Iterator[Sequence[Client]]:
     """As many at a time as can train side by side, which is one on a CPU."""
-    lanes = federation.runtime.lanes
-    return (clients[start : start + lanes] for start in range(0, len(clients), lanes))
+    stream_count = federation.runtime.stream_count
+    return (clients[start : start + stream_count] for start in range(0, len(clients), stream_count))
 
 
 def train_copies(
@@ -36,7 +38,7 @@ def train_copies(
 ) -> Iterator[tuple[Client, Model]]:
     """The same few working copies serve all the clients in turn, so memory does not grow with their number."""
     detach_attributes(model)
-    copies = min(len(clients), federation.runtime.lanes)
+    copies = min(len(clients), federation.runtime.stream_count)
     learners = [Learner(copy.deepcopy(model), recipe, "", federation) for _ in range(copies)]
     for group in _groups(clients, federation):
         pairs = list(zip(group, learners, strict=False))
@@ -54,7 +56,7 @@ def train_copies(
 
 
 class ClientLearners(Generic[Model]):
-    """A learner for each client that lasts from round to round. If they would not all fit, they live on disk."""
+    """A learner for each client, which lasts from round to round. `learners[client]` is that client's `Learner`."""
 
     def __init__(self, model: Model, recipe: Recipe[Model], federation: Federation) -> None:
         self._federation, self._offload = federation, None
@@ -76,7 +78,7 @@ class ClientLearners(Generic[Model]):
         return self._learners[client.index]
 
     def fit(self, clients: Sequence[Client], batches: Batches) -> None:
-        """Each client trains on its own."""
+        """Trains each of these clients in turn, on `batches(client)`."""
         for group in _groups(clients, self._federation):
             for _ in self.lockstep(group, batches):
                 pass
@@ -85,7 +87,7 @@ class ClientLearners(Generic[Model]):
             self._release(group)
 
     def lockstep(self, clients: Sequence[Client], batches: Batches) -> Iterator[list[Tensor]]:
-        """Steps each client once, then yields what their losses gave. A client that has finished sits out."""
+        """Steps each client once, yields the tensors that their losses return, and repeats until all are done."""
         return _lockstep([(self[client], batches(client)) for client in clients])
 
     def state_dict(self) -> dict[str, Any]:

@@ -36,7 +36,7 @@ class _Mean:
 
 
 class RoundMetrics:
-    """It holds the hidden labels, to score pseudo-labels, and hands no score to a method."""
+    """The metrics of one round. It holds the hidden labels to score pseudo-labels, and gives no score to a method."""
 
     def __init__(self, hidden_labels: Tensor) -> None:
         """`hidden_labels` has an entry for each image's id, which is SHOWN, or UNLABELED if nobody knows the label."""

@@ -26,6 +26,8 @@ class Plateau:
 
 @dataclass(frozen=True)
 class Optimizer:
+    """The kind and the settings of a learner's optimizer. `self.optimizer` is the suite's."""
+
     kind: Literal["adam", "sgd"]
     lr: float
     weight_decay: float = 0.0
@@ -68,12 +70,14 @@ class OptimizerState:
         self._state: list[list[Tensor]] | None = None  # each kind of moment, for each parameter
         self._strides: list[tuple[int, ...]] = []
 
-    def descend(self, loss: Tensor, lr: float) -> None:
+    def descend(self, loss: Tensor, lr: float, adjust_gradients: Callable[[], None] = lambda: None) -> None:
         """Any other model in the loss gets no gradient, and none is left behind, even by a failed capture."""
         if not self.parameters:  # All are frozen.
             return
         try:
             loss.backward(inputs=self.parameters)
+            with torch.no_grad():
+                adjust_gradients()
             self.step(lr)
         finally:
             for weight in self.parameters:
@@ -87,6 +91,9 @@ class OptimizerState:
             return
         self._follow_layouts()
         weights: list[Any] = [self.parameters[index] for index in moved]
+        for weight in weights:
+            if weight.grad.stride() != weight.stride():  # A method may have replaced it.
+                weight.grad = torch.empty_like(weight).copy_(weight.grad)
         gradients = [weight.grad for weight in weights]
         state = [[kind[index] for index in moved] for kind in self._allocated()]
         shared: dict[str, Any] = {"lr": lr, "weight_decay": optimizer.weight_decay}

@@ -14,7 +14,7 @@ from fedbench.training.cuda_graphs.recorders import Recorder, cuda_graph, tape
 
 T = TypeVar("T")
 
-LANES = 10  # clients at a time, in `streams` mode
+STREAMS = 10  # clients at a time, in `streams` mode
 
 
 class GpuMode(StrEnum):
@@ -39,19 +39,19 @@ class Runtime:
         return cuda_graph if self.device.type == "cuda" else tape
 
     @property
-    def lanes(self) -> int:
-        return LANES if self.mode == GpuMode.streams else 1
+    def stream_count(self) -> int:
+        return STREAMS if self.mode == GpuMode.streams else 1
 
     @cached_property
     def _streams(self) -> list[torch.cuda.Stream]:
-        return [torch.cuda.Stream(self.device) for _ in range(self.lanes * (self.device.type == "cuda"))]
+        return [torch.cuda.Stream(self.device) for _ in range(self.stream_count * (self.device.type == "cuda"))]
 
     def side_by_side(self, work: dict[int, Callable[[], T]]) -> list[T]:
-        """Each piece goes to the lane of its number. Lanes start after the work so far, and later work waits."""
+        """Runs each piece on the CUDA stream of its number, after all earlier work and before all later work."""
         if not self._streams:
             return [piece() for piece in work.values()]
         main, results = torch.cuda.current_stream(self.device), []
-        streams = [self._streams[number % self.lanes] for number in work]
+        streams = [self._streams[number % self.stream_count] for number in work]
         for stream, piece in zip(streams, work.values(), strict=True):
             stream.wait_stream(main)
             with torch.cuda.stream(stream):

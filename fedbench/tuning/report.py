@@ -1,4 +1,4 @@
-"""The views of finished studies: a table, tuned.yaml, plots, and a copy for Optuna's own tools."""
+"""The reports of finished studies: a table, tuned.yaml, plots, and a copy for Optuna's own tools."""
 
 import json
 from collections import Counter

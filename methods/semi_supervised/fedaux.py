@@ -1,7 +1,7 @@
 """Sattler et al., "FedAUX: Leveraging Unlabeled Auxiliary Data in Federated Learning", arXiv 2102.02514."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from fedbench import (
-    Average,
     Batch,
     Classifier,
     Client,
@@ -20,6 +19,7 @@ from fedbench import (
     Optimizer,
     Samples,
     Settings,
+    Update,
     infer,
     kl_divergence,
     nt_xent,
@@ -151,12 +151,15 @@ class FedAux(FedAvg):
 
     def round(self, clients: Sequence[Client]) -> None:
         images = self.public[: self.distillation_size]
-        average, ensemble = Average(), Ensemble()
-        for client, model in self.local_models(clients):
-            average.add(model)
-            if self.options.distill_epochs:
-                ensemble.add(infer(model, images), self.scores[client.index])
-        average.write_to(self.global_model)
+        ensemble = Ensemble()
+
+        def updates() -> Iterator[Update]:
+            for client, model in self.local_models(clients):
+                if self.options.distill_epochs:
+                    ensemble.add(infer(model, images), self.scores[client.index])
+                yield Update(client, model)
+
+        self.aggregate(self.global_model, updates())
 
         if ensemble.members:
             draw = Draw(Samples(images, ensemble.soft_labels()), (plain,), self.options.distill_batch_size)

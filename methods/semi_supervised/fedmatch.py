@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from fedbench import (
     UNLABELED,
-    Average,
     Batch,
     Client,
     Draw,
@@ -21,6 +20,7 @@ from fedbench import (
     RandAugment,
     Sparse,
     Uniform,
+    Update,
     changing_buffers,
     fit_statistics,
     full_sizes,
@@ -95,6 +95,7 @@ class FedMatch(Method):
 
     name = "fedmatch"
     label_places = ("clients", "server")
+    allows_recomputation = False
     cost = 4
     tiny_run = {"confidence": 0.1, "helper_interval": 2}
 
@@ -151,12 +152,10 @@ class FedMatch(Method):
 
         self.learners.fit(clients, batches)
 
-        average = Average()
-        for client in clients:
-            model = self.upload(client)
-            self.embeddings[client.index] = infer(model, self.noise_image).softmax(1)[0]
-            average.add(model)
-        average.write_to(self.global_model)
+        uploads = [Update(client, self.upload(client)) for client in clients]
+        for each in uploads:
+            self.embeddings[each.client.index] = infer(each.model, self.noise_image).softmax(1)[0]
+        self.aggregate(self.global_model, uploads)
         self.global_model.drop_small_psi(self.options.psi_threshold)
         if self.at_server:  # as its floor does
             fit_statistics(self.global_model, self.server_labeled.images)

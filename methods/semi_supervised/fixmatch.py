@@ -34,7 +34,7 @@ def confident_one_hot(probabilities: Tensor, confidence: float) -> Tensor:
 
 
 class WeakToStrong(FedAvg):
-    """Labels that a weak view earns are the targets of a strong view. Subclasses say how it earns them."""
+    """A weak view's pseudo-label is the target of a strong view. Subclasses say how the pseudo-label is made."""
 
     cost = 6.0
     tiny_run = {"confidence": 0.12}

@@ -1,13 +1,13 @@
 """ProxyFL: "A Proxy-Guided Framework for Federated Semi-Supervised Learning", arXiv 2602.21078, as its code has it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fedbench import Average, Batch, Classifier, Client, Draw, LogUniform, Optimizer, Phase, Samples, option, plain
+from fedbench import Batch, Classifier, Client, Draw, LogUniform, Optimizer, Phase, Samples, Update, option, plain
 
 from .fixmatch import WeakToStrong, confident_one_hot
 
@@ -76,14 +76,17 @@ class ProxyFL(WeakToStrong):
 
     def round(self, clients: Sequence[Client]) -> None:
         self.channel.down(self.prior, receivers=sum(bool(self.weight(client)) for client in clients))
-        average, counts, rows = Average(), torch.zeros_like(self.prior), []
-        for client, model in self.local_models(clients):
-            average.add(model, self.weight(client))
-            counts += model.get_buffer("class_counts")
-            rows.append(model.get_parameter("head.weight").detach().clone())
+        counts, rows = torch.zeros_like(self.prior), list[Tensor]()
+
+        def updates() -> Iterator[Update]:
+            for client, model in self.local_models(clients):
+                counts.add_(model.get_buffer("class_counts"))
+                rows.append(model.get_parameter("head.weight").detach().clone())
+                yield Update(client, model, self.weight(client))
+
+        self.aggregate(self.global_model, updates())
         if not rows:
             return
-        average.write_to(self.global_model)
         self.global_model.class_counts.zero_()
         self.prior = (counts / counts.sum()).lerp(self.prior, PRIOR_MOMENTUM)
 

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from fedbench import (
     UNLABELED,
-    Average,
     Batch,
     Choice,
     Client,
@@ -20,6 +19,7 @@ from fedbench import (
     Method,
     Plateau,
     Samples,
+    Update,
     evaluating,
     masked_cross_entropy,
     option,
@@ -60,6 +60,7 @@ class PureFSSL(Method):
     """Autoencoders that close through the server, trained jointly with a classifier. Only latents travel."""
 
     name = "pure_fssl"
+    allows_recomputation = False
     cost = 6
 
     @dataclass(frozen=True)
@@ -105,10 +106,8 @@ class PureFSSL(Method):
             self.server.step(Batch(views=(z,), y=z))
 
         if self.options.share_weights:
-            average = Average()
-            for client in clients:
-                average.add(self.channel.up(self.learners[client].model), len(client))
-            average.write_to(self.global_model)
+            updates = [Update(client, self.channel.up(self.learners[client].model), len(client)) for client in clients]
+            self.aggregate(self.global_model, updates)
 
     def start_round(self, clients: Sequence[Client]) -> None:
         if self.options.share_weights:

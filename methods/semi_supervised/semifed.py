@@ -1,7 +1,7 @@
 """Lin et al., "SemiFed: Semi-supervised Federated Learning with Consistency and Pseudo-Labeling", arXiv 2108.09412."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from fedbench import (
     UNLABELED,
-    Average,
     Batch,
     Client,
     Draw,
@@ -18,6 +17,7 @@ from fedbench import (
     RandAugment,
     Samples,
     Uniform,
+    Update,
     infer,
     kl_divergence,
     option,
@@ -68,12 +68,15 @@ class SemiFed(FedAvg):
 
     def round(self, clients: Sequence[Client]) -> None:
         confidence = self.labeling_rounds().get(self.round_number)
-        average, uploads = Average(), []
-        for _, model in self.local_models(clients):
-            average.add(model)
-            if confidence is not None:
-                uploads.append(copy.deepcopy(model))
-        average.write_to(self.global_model)
+        uploads: list[nn.Module] = []
+
+        def updates() -> Iterator[Update]:
+            for client, model in self.local_models(clients):
+                if confidence is not None:
+                    uploads.append(copy.deepcopy(model))
+                yield Update(client, model)
+
+        self.aggregate(self.global_model, updates())
 
         for client in clients:
             if confidence is not None and uploads:

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from fedbench import (
     UNLABELED,
-    Average,
     Batch,
     Beta,
     Client,
@@ -19,6 +18,7 @@ from fedbench import (
     RandAugment,
     Samples,
     Uniform,
+    Update,
     infer,
     option,
     weak,
@@ -55,11 +55,9 @@ class SemiFL(ServerOnly):
         self.channel.down(self.global_model, receivers=len(clients))
         guesses = {client: self.label(client) for client in clients}
         active = [client for client, (_, is_confident) in guesses.items() if is_confident.any()]
-        average = Average()
-        for _, model in self.train_copies(self.global_model, active, lambda c: self.batches(c, *guesses[c]), self.loss):
-            average.add(self.channel.up(model))
         if active:
-            self.move_towards(average)
+            trained = self.train_copies(self.global_model, active, lambda c: self.batches(c, *guesses[c]), self.loss)
+            self.aggregate(self.global_model, (Update(client, self.channel.up(model)) for client, model in trained))
         super().round(clients)
 
     def label(self, client: Client) -> tuple[Tensor, Tensor]:
@@ -86,11 +84,11 @@ class SemiFL(ServerOnly):
         mix_loss = share * F.cross_entropy(mixed, fix.y) + (1 - share) * F.cross_entropy(mixed, mix.y)
         return F.cross_entropy(model(on_strong), fix.y) + self.options.mix_weight * mix_loss
 
-    @torch.no_grad()
-    def move_towards(self, average: Average) -> None:
+    def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
         """v ← βv + (w - mean), then w ← w - v. Buffers get the plain mean: momentum could make a variance negative."""
-        before = [weight.clone() for weight in self.global_model.parameters()]
-        average.write_to(self.global_model)
-        for weight, old, velocity in zip(self.global_model.parameters(), before, self.velocity, strict=True):
-            velocity.mul_(self.options.server_momentum).add_(old - weight)
-            weight.copy_(old - velocity)
+        before = [weight.detach().clone() for weight in model.parameters()]
+        super().aggregate(model, updates)
+        with torch.no_grad():
+            for weight, old, velocity in zip(model.parameters(), before, self.velocity, strict=True):
+                velocity.mul_(self.options.server_momentum).add_(old - weight)
+                weight.copy_(old - velocity)

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fedbench import Average, Batch, Client, Draw, Method, Phase
+from fedbench import Batch, Client, Draw, Method, Phase, Update
 
 
 class FedAvg(Method):
@@ -18,29 +18,33 @@ class FedAvg(Method):
         self.global_model: nn.Module = self.new_classifier()
 
     def round(self, clients: Sequence[Client]) -> None:
-        average = Average()
-        for client, model in self.local_models(clients):
-            average.add(model, self.weight(client))
-        average.write_to(self.global_model)
+        updates = (Update(client, model, self.weight(client)) for client, model in self.local_models(clients))
+        self.aggregate(self.global_model, updates)
 
     def local_models(self, clients: Sequence[Client]) -> Iterator[tuple[Client, nn.Module]]:
         """Sends out the global model and yields each upload. A client with nothing to train on stays idle."""
         active = [client for client in clients if self.weight(client)]
         self.channel.down(self.global_model, receivers=len(active))
-        step = Phase(self.loss, after=self.after_step)
+        step = Phase(self.loss, after=self.after_step, adjust_gradients=self.adjust_gradients)
         for client, model in self.train_copies(self.global_model, active, self.batches, step):
             yield client, self.channel.up(model)
 
     def batches(self, client: Client) -> Iterable[Batch]:
+        """The batches of one client in this round."""
         return client.batches(Draw(client.labeled))
 
     def loss(self, model: Any, batch: Batch) -> Tensor:
+        """The loss of one step, on the client's copy of the global model."""
         return F.cross_entropy(model(batch.x), batch.y)
 
+    def adjust_gradients(self, model: Any, batch: Batch) -> None:
+        """Runs between the backward pass and the optimizer's step. SCAFFOLD would correct each `grad` here."""
+
     def after_step(self, model: Any) -> None:
-        """FedAvg does nothing here. A method with a target network updates it."""
+        """Runs after the optimizer's step. A method with a target network updates it here."""
 
     def weight(self, client: Client) -> float:
+        """A client's weight in the average. A client with weight 0 does not train."""
         return len(client.labeled)
 
     def predictor(self, client: Client) -> nn.Module:

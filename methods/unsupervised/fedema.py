@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from fedbench import (
-    Average,
     Batch,
     Choice,
     Client,
@@ -16,6 +15,7 @@ from fedbench import (
     Method,
     Phase,
     Uniform,
+    Update,
     copy_weights,
     follow,
     frozen_copy,
@@ -66,10 +66,8 @@ class FedEMA(Method):
             self.download(client)
         self.learners.fit(clients, lambda client: client.batches(Draw(client.unlabeled, (VIEW, VIEW))))
 
-        average = Average()
-        for client in clients:
-            average.add(self.channel.up(self.learners[client].model["shared"]), len(client))
-        average.write_to(self.global_model)
+        uploads = {client: self.channel.up(self.learners[client].model["shared"]) for client in clients}
+        self.aggregate(self.global_model, [Update(client, model, len(client)) for client, model in uploads.items()])
         for client in clients:
             if client.index not in self.scalers:
                 self.scalers[client.index] = self.options.first_share / self.divergence(client).clamp_min(1e-12)

@@ -1,7 +1,7 @@
 """Lubana et al., "Orchestra: Unsupervised Federated Learning via Globally Consistent Clustering", ICML 2022."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fedbench import Average, Batch, Client, Draw, Lots, Optimizer, Phase, follow, frozen_copy, option, turn
+from fedbench import Batch, Client, Draw, Lots, Optimizer, Phase, Update, follow, frozen_copy, option, turn
 
 from .f_byol import FBYOL
 from .f_simclr import FSimCLR
@@ -108,11 +108,14 @@ class Orchestra(SelfSupervised):
     def round(self, clients: Sequence[Client]) -> None:
         self.channel.down(self.global_model.averaged, receivers=len(clients))
         self.channel.down(self.global_model.centroids, receivers=len(clients))
-        average, uploads = Average(), []
-        for client, model in self.train_copies(self.global_model, clients, self.batches, self.loss):
-            average.add(self.channel.up(model.averaged), self.weight(client))
-            uploads.append(self.local_centroids(client, model))
-        average.write_to(self.global_model.averaged)
+        uploads: list[Tensor] = []
+
+        def updates() -> Iterator[Update]:
+            for client, model in self.train_copies(self.global_model, clients, self.batches, self.loss):
+                uploads.append(self.local_centroids(client, model))
+                yield Update(client, self.channel.up(model.averaged), self.weight(client))
+
+        self.aggregate(self.global_model.averaged, updates())
         self.cluster_globally(torch.cat(uploads))
 
     def loss(self, model: ClientModel, batch: Batch) -> Tensor:

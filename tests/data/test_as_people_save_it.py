@@ -68,6 +68,8 @@ def deep(images, bits):
         {"x": IMAGES * 1.0000002 - 1e-5},
         {"x": deep(IMAGES, 12)},
         {"x": deep(IMAGES, 16)},
+        {"x": deep(IMAGES, 12).astype(np.float32)},
+        {"x": np.where(IMAGES == 255, 260, IMAGES.astype(np.int16))},
         {"x": np.concatenate([IMAGES, np.full_like(IMAGES[..., :1], 255)], -1)},
         {"y": np.eye(3)[LABELS]},
         {"y": np.char.encode(np.array(["a", "é", "猫"])[LABELS], "utf-8")},
@@ -162,6 +164,9 @@ def test_every_way_to_give_unlabeled_images_gives_the_same_data():
     others = [
         load("p"),
         arrays(y=np.where(hidden < 0, "unlabeled", LABELS.astype(str))),
+        arrays(y=hidden.astype(np.uint8)),
+        arrays(y=np.where(hidden < 0, np.nan, LABELS)),
+        arrays(y=np.where(hidden < 0, np.nan, LABELS).astype(str)),
         arrays(y=np.eye(3)[LABELS] * (hidden >= 0)[:, None]),
         arrays(x_train=IMAGES[known], y_train=LABELS[known], x_unlabeled=IMAGES[3:6]),
     ]

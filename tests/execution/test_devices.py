@@ -21,10 +21,10 @@ def test_steps_can_be_timed_in_a_process_of_their_own():
     assert short < long
 
 
-def test_large_lasting_models_are_announced(fedbench):
+def test_large_client_models_are_announced(fedbench):
     Path("s.yaml").write_text("base: {dataset: digits, clients: 100, model: wrn28_8}\nrows: {A: {method: local}}")
     assert "needs at least 28 GB" in fedbench("run", "s.yaml", "--dry-run", "--device", "cpu").out
-    assert estimate.lasting_bytes(make_cell("fedavg")) == 0
+    assert estimate.client_model_bytes(make_cell("fedavg")) == 0
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from fedbench.methods.semi_supervised.sage import softened_targets
 from helpers import Constant, finish, hash_of, make_cell, start, train
 from torch import nn
 
-from fedbench import Average, Batch, InputError, squared_distance
+from fedbench import Batch, InputError, Update, squared_distance
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
 from fedbench.data.augment import AugmentRng
@@ -100,10 +100,8 @@ def test_semifls_server_momentum_spares_batchnorms_statistics():
     method.global_model, method.velocity = nn.BatchNorm1d(1), [torch.zeros(1), torch.zeros(1)]
     mean.weight.data.zero_()
     mean.running_var.fill_(0.1)
-    average = Average()
-    average.add(mean)
     for expected in (0, -0.5):
-        method.move_towards(average)
+        method.aggregate(method.global_model, [Update(method.clients[0], mean)])
         assert (method.global_model.weight.item(), method.global_model.running_var.item()) == (
             expected,
             pytest.approx(0.1),

@@ -1,5 +1,6 @@
 """Ordinary PyTorch gives the right number under every method."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,13 @@ from hypothesis import strategies as st
 import fedbench
 from fedbench.commands.conformance import Subject
 from fedbench.plugins import loader, registry
-from fedbench.runner.run import run_cell
+from fedbench.runner.run import Pause, run_cell
 from fedbench.store import CellFolder
 from fedbench.training.channel import size_in_bytes
 from fedbench.training.runtime import Runtime
 from fedbench.training.second_device import DEVICE, PretendDevice
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*weight_norm.* is deprecated")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(weight_norm|jit.script).* is deprecated")
 
 MODELS = [f"{Path(__file__).with_name('ordinary_models.py')}:{name}" for name in ("Everything", "Wrapped")]
 METHODS = [name for name in registry.methods() if name not in registry.probes()]
@@ -74,6 +75,34 @@ def test_jobs_scoring_and_a_resume_change_no_weights(method, every, seed):
     rows = {str(at): {"method": method, "model": each.settings.model, **each.options} for at, each in enumerate(cells)}
     ran = fedbench.run({"base": base | {"eval_every": every}, "rows": rows, "seeds": [seed]}, jobs=2, quiet=True)
     assert ran.weights_hash.tolist() == [hash_of(restarted(cell)) for cell in cells]
+
+
+def test_a_late_resume_leaves_spectral_norms_weights_alone():
+    cell, folder = make_cell(model=MODELS[1], rounds=4, eval_every=4), CellFolder(Path("cell"))
+    for pause in (Pause(after_round=3), Pause()):
+        run_cell(cell, folder, digits, Runtime(), pause=pause)
+    assert folder.record().result["weights_hash"] == hash_of(train(model=MODELS[1], rounds=4))
+
+
+def test_a_model_that_was_left_in_eval_mode_trains_in_training_mode():
+    backbone = registry.backbone(MODELS[1], (1, 8, 8))
+    assert [module for module in backbone.modules() if not module.training] == [backbone.norm]
+
+
+def test_recomputation_is_refused_only_where_it_would_give_wrong_gradients():
+    model = MODELS[0].replace("Everything", "Recomputing")
+    assert train(model=model).history.rounds[-1]["loss"] < 2.3
+    for method in ("fedmatch", "pseudo_fssl"):
+        with pytest.raises(fedbench.InputError, match="would get wrong gradients"):
+            make_cell(method, model=model)
+
+
+def test_samples_whose_images_are_replaced_lose_their_ids():
+    client = start(make_cell()).method.clients[0]
+    doubled = replace(
+        client.labeled, images=client.labeled.images.repeat(2, 1, 1, 1), targets=client.labeled.targets.repeat(2)
+    )
+    assert next(client.batches(fedbench.Draw(doubled))).ids is None
 
 
 def test_a_client_trains_as_on_a_fresh_copy():

@@ -205,6 +205,11 @@ def test_an_edit_to_any_file_that_it_uses_makes_a_new_cell_but_a_comment_does_no
             "method: fedavg, model: flat.py",
             "cannot be copied",
         ),
+        (
+            ("flat", "= nn.Linear(math.prod(shape), 20)", "= __import__('torch').jit.script(nn.Linear(64, 20))"),
+            "method: fedavg, model: flat.py",
+            "remove `torch.jit.script`",
+        ),
         (("mine", "import factors", "import sys; sys.exit()"), "method: mine.py", "the code called sys.exit"),
         (("flat", "self, shape", "self"), "method: fedavg, model: flat.py", "fails on two images: TypeError"),
     ],

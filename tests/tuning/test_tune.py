@@ -274,3 +274,6 @@ def test_a_study_changes_only_its_own_entries_and_damaged_mirrors_are_rebuilt(fe
         with closing(sqlite3.connect(f"runs/{name}.db")) as database:
             assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] > 0
         assert Path(f"runs/{name}.db.damaged").exists()
+
+    Path("two.yaml").write_text(Path("two.yaml").read_text() + "\ntune: {A: }")
+    assert "for 'B', which the suite no longer tunes" in fedbench("run", "two.yaml", "--tuned").err

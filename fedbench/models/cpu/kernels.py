@@ -11,7 +11,7 @@ _USES_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in processor().rep
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
-    """a @ b.T."""
+    """The matrix product a @ b.T, with the kernel that is fastest on this processor."""
     needs_gradient = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
     if _USES_ONEDNN and a.is_cpu and a.dtype == torch.float32 and not needs_gradient:
         return onednn_product(a, _dense(b))

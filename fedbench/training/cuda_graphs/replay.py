@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from fedbench.core.torch_internals import copy_all
-from fedbench.training.batches import Batch
+from fedbench.training.batches import Batch, Client
 from fedbench.training.cuda_graphs.recorders import observed
 from fedbench.training.runtime import Runtime
 
@@ -18,7 +18,7 @@ WARM_UP_STEPS = 2  # The first allocates the optimizer's state, and the last is 
 
 @dataclass
 class Outcome:
-    """All that a step has to tell, which is entered in the books apart from the step, since Python is not replayed."""
+    """All that a step has to tell, which is logged after it, since a replay runs none of its Python."""
 
     loss: Tensor
     message: Tensor | None
@@ -37,23 +37,40 @@ class _Recording:
     replay: Callable[[], None] | None = None
 
 
+class _WatchedBatch(Batch):
+    """Notes whether a step asks whose batch it is."""
+
+    def __getattribute__(self, name: str) -> object:
+        if name == "client":
+            vars(self)["client_was_read"] = True
+        return super().__getattribute__(name)
+
+
 class Replayer:
     """It must be dropped when the round ends: a recording holds the rate, and whatever else was a Python value."""
 
     def __init__(self, step: Callable[[Batch], Outcome], runtime: Runtime) -> None:
         self._step, self._runtime = step, runtime
         self._recordings: dict[object, _Recording] = {}
+        self._client: Client | None = None  # of the last batch
+        self._reads_client = False
 
     def __call__(self, batch: Batch) -> Outcome:
         """The outcome's tensors are valid until the next call."""
         tensors = list(_tensors(batch))
-        recording = self._recordings.setdefault(tuple((each.shape, each.dtype) for each in tensors), _Recording())
+        shapes = tuple((each.shape, each.dtype) for each in tensors)
+        if self._reads_client and batch.client is not self._client:
+            self._recordings.clear()  # They hold the addresses of the last client's state.
+        self._client = batch.client
+        recording = self._recordings.setdefault(shapes, _Recording())
         recording.steps += 1
         if recording.obstacle or recording.steps < WARM_UP_STEPS:
             return self._step(batch)
         if recording.steps == WARM_UP_STEPS:
+            watched = _WatchedBatch(**vars(batch))
             with observed() as observer:
-                outcome = self._step(batch)
+                outcome = self._step(watched)
+            self._reads_client |= "client_was_read" in vars(watched)
             self._give_up(recording, observer.obstacle())
             return outcome
 
@@ -96,4 +113,4 @@ def _tensors(batch: Batch) -> Iterator[Tensor]:
 def _cloned(batch: Batch) -> Batch:
     views = tuple(view.clone() for view in batch.views)
     ids = None if batch.ids is None else batch.ids.clone()
-    return Batch(views, batch.y.clone(), batch.unlabeled and _cloned(batch.unlabeled), ids)
+    return Batch(views, batch.y.clone(), batch.unlabeled and _cloned(batch.unlabeled), ids, batch.client)
