@@ -42,7 +42,7 @@ def run(
 ) -> pd.DataFrame:
     """Runs a suite's missing cells. Returns a line for each row, column and seed, as in `results.csv`.
 
-    `suite` is a file, a built-in name, or what a file would hold. `set` maps KEY or ROW.KEY to a value. Bad input
+    `suite` is a file, a built-in name, or a dict of a file's content. `set` maps KEY or ROW.KEY to a value. Bad input
     raises `InputError`. A cell that fails or diverges raises nothing, and shows in `status`.
     """
     resources = _resources(out, data_dir, device, jobs, gpu_mode, cluster)

@@ -43,13 +43,16 @@ class Cell:
 
     @property
     def datasets(self) -> dict[str, Description]:
-        """By reference."""
+        """The descriptions of the cell's datasets, keyed by name or path."""
         public = {str(self.settings.public): self.public_data} if self.public_data else {}
         return {self.settings.dataset: self.data} | public
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
-        """All that decides the result, except code. Files count by content, and unused settings are left out."""
+        """Everything that decides the result, except code.
+
+        Files are identified by content, and unused settings are left out.
+        """
         settings = self.settings
         values = asdict(settings) | self.probe_options | self.options | self.weights | {"seed": self.seed}
         values |= {key: loader.public_name(reference) for key, reference in self.references.items()}
@@ -77,7 +80,10 @@ class Cell:
 
     @cached_property
     def key(self) -> str:
-        """Names the experiment. Defaults are left out, so that a new setting does not orphan stored results."""
+        """A digest of the cell's inputs.
+
+        Defaults are left out, so that a new setting does not orphan stored results.
+        """
         return self.key_of(self.inputs)
 
     def key_of(self, inputs: dict[str, Any]) -> str:
@@ -130,7 +136,10 @@ class Cell:
         return moved, files
 
     def describe(self) -> dict[str, Any]:
-        """What a record says of its cell. A user's file appears by name only: records get published."""
+        """The description of the cell that its record stores.
+
+        A user's file appears by name only, because records get published.
+        """
         names = {"dataset": Path(self.settings.dataset).name}
         if self.public_data:
             names["public"] = Path(str(self.settings.public)).name

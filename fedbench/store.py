@@ -27,7 +27,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Empty if the file does not exist."""
+    """The content of a JSON file, or an empty dict if the file does not exist."""
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
         version = content.pop("format")
@@ -53,7 +53,7 @@ class Record:
 
     @property
     def figures(self) -> dict[str, Any]:
-        """The result, over the metrics of the last round."""
+        """The metrics of the last round merged with the result, which takes precedence."""
         return (self.rounds[-1] if self.rounds else {}) | self.result
 
 
@@ -93,12 +93,15 @@ class CellFolder:
         return self._read("embedding")
 
     def note_code(self, references: dict[str, str]) -> None:
-        """Where the user's files lie with which this very folder's cell runs. `merge` leaves the note behind."""
+        """Notes the paths of the user's files that this cell runs with. `merge` does not copy the note."""
         self.path.mkdir(parents=True, exist_ok=True)
         self._write(_CODE, {"references": references, "inode": self.path.stat().st_ino})
 
     def noted_code(self) -> dict[str, str]:
-        """Empty in a copy of the folder, which has another inode and may come from anyone."""
+        """The paths that `note_code` stored.
+
+        It is empty in a copy of the folder, which has another inode and may come from anyone.
+        """
         note = self._read(_CODE)
         return note["references"] if note.get("inode") == self.path.stat().st_ino else {}
 
@@ -110,7 +113,8 @@ class CellFolder:
         """Takes the files that another machine made for this cell. The caller holds the lock."""
         if files:
             self._clear_attempt()
-        for name in sorted(files, key=lambda name: name == "result.json"):  # A result vouches for the rest.
+        # The result is written last, since it marks the cell as complete.
+        for name in sorted(files, key=lambda name: name == "result.json"):
             with atomic(self.path / Path(name).name) as file:
                 file.write(files[name])
         if self.is_finished():
@@ -155,7 +159,10 @@ class Store:
         return CellFolder(self.root / "cells" / cell_id)
 
     def inputs(self) -> dict[str, dict[str, Any]]:
-        """Those of every stored cell, by its id. A damaged record is reported only by the table that it belongs to."""
+        """The inputs of every stored cell, by id.
+
+        A damaged record is skipped here, and reported only by the table that it belongs to.
+        """
         for path in sorted((self.root / "cells").glob("*/")):
             if path.name not in self._inputs:
                 with suppress(InputError, KeyError):

@@ -38,7 +38,7 @@ def _check_suite(reference: str, assignments: list[str]) -> None:
 
 
 def _check_methods(text: str) -> None:
-    """A file that is named without a class has all its methods checked."""
+    """Runs the conformance checks on a method, or on every method in a file if no class is named."""
     from fedbench.commands import conformance
     from fedbench.config.values import check_options
     from fedbench.plugins import loader, registry

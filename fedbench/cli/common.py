@@ -30,15 +30,15 @@ DataDir = Annotated[
         envvar="FEDBENCH_DATA",
         file_okay=False,
         callback=expand_home,
-        help="Where datasets lie, in torchvision's layout.",
+        help="Where datasets are stored, in torchvision's layout.",
     ),
 ]
 # Accepted by the commands that read no dataset, so that one set of options serves all.
 UnusedDataDir = Annotated[Path | None, Option(hidden=True)]
-Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cells at a time. Default: one for each core or GPU.")]
+Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cells to run at once. Default: one per core or GPU.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 GpuMode = Annotated[
-    str, Option(metavar="NAME", help="eager or deterministic; or, not yet measured, graphs or streams.")
+    str, Option(metavar="NAME", help="eager, deterministic, graphs or streams. The last two are not yet benchmarked.")
 ]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS|FILE", help="A running Dask scheduler, or a YAML file of SLURM jobs to start.")
@@ -47,7 +47,7 @@ Cluster = Annotated[
 
 @contextmanager
 def resumable() -> Iterator[Console]:
-    """Turns Ctrl-C into advice."""
+    """Yields the console. On Ctrl-C, prints how to resume and exits with status 130."""
     output = console()
     try:
         yield output

@@ -70,7 +70,7 @@ def partition(
     out: common.Out = common.DEFAULT_OUT,
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
-    """Show who holds which classes, as a table and a picture, for each column's first row and seed."""
+    """Show each client's class counts, as a table and a picture, for each column's first row and seed."""
     from fedbench.config import suite
     from fedbench.config.plan import Planner, Selection
     from fedbench.data import scenario

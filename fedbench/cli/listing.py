@@ -28,7 +28,7 @@ def list_all(
     topic: Annotated[Topic | None, Argument(help="Default: everything.")] = None,
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
-    """List what exists, with options and defaults."""
+    """List the methods, datasets, suites, models and settings, with their options and defaults."""
     from fedbench.reports import render
 
     console = common.console()

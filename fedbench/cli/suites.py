@@ -43,7 +43,7 @@ def run(
 
 def tune(
     suite: common.SuiteName,
-    trials: Annotated[int, Option(metavar="N", help="Trials of each study, in all.")] = 20,
+    trials: Annotated[int, Option(metavar="N", help="Total trials per study, counting stored ones.")] = 20,
     prune: Annotated[bool, Option("--prune", help="Stop a trial that is below the median halfway.")] = False,
     scale: common.Scale = "paper",
     assignments: common.Assignments = None,
@@ -76,7 +76,7 @@ def tune(
 def leaderboard(
     suites: Annotated[list[str] | None, Argument(metavar="SUITE...", help="Files, or built-in suites.")] = None,
     to: common.To = common.DEFAULT_TO,
-    published: Annotated[bool, Option("--published", help="Every page, from the records within --to.")] = False,
+    published: Annotated[bool, Option("--published", help="Rewrite all pages from --to's records.")] = False,
     scale: Annotated[str | None, Option(metavar="NAME", help="Default: every scale that has results.")] = None,
     assignments: common.Assignments = None,
     rows: common.Rows = None,

@@ -63,7 +63,7 @@ def run(
 
 
 def _check_tuned(plan: Plan) -> None:
-    """An untuned row in a tuned table would lose for no fault of its method."""
+    """Refuses a tuned table with an untuned row, which would be at an unfair disadvantage."""
     if plan.untuned:
         row, column = plan.untuned[0]
         remedy = "Run `fedbench tune` on it, or select the others with --rows and --columns."
@@ -89,7 +89,7 @@ def tune(
     if untuned := [row for row in planner.rows if row not in suite.tune]:
         render.say(f"Not tuned: {', '.join(untuned)}. To tune a row, name it under `tune`.", console)
     if prune and any(study.pause_round is None for study in studies):
-        render.say("--prune cannot act where the first half of a run has no evaluation.", console)
+        render.say("--prune has no effect on runs with no evaluation in their first half.", console)
     Tuner(studies, trials, resources).run(planner, console, dry_run)
     if dry_run:
         return studies
@@ -113,11 +113,14 @@ def leaderboard(
     to: Path,
     console: Console,
 ) -> list[Table]:
-    """Without a scale, every one that has results."""
+    """Writes each suite's leaderboard and returns the tables.
+
+    If `scale` is None, it covers every scale that has results.
+    """
     tables = []
     for suite in suites:
         scales = [scale] if scale else list(suite.scales)
-        if tuned:  # If no scale is tuned, planning the first one says what to run.
+        if tuned:  # If no scale is tuned, planning the first raises an error that says what to run.
             scales = [name for name in scales if (store.reports(suite.name, name) / "tuned.yaml").exists()] or scales
         found = []
         for name in scales:

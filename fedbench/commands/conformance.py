@@ -32,11 +32,11 @@ MIN_SPREAD = 0.2
 
 
 class Failure(Exception):
-    """A check's finding."""
+    """Raised when a method fails a check."""
 
 
 class Subject:
-    """A method under test, with the labels at one place."""
+    """A method under test, with the labels either at the clients or at the server."""
 
     def __init__(self, reference: str, place: str) -> None:
         self.reference, self.method, self.place = reference, registry.method(reference), place
@@ -66,7 +66,7 @@ class Subject:
         return run
 
     def restarted(self, cell: Cell, runtime: Runtime) -> CellRun:
-        """Runs it to its result, from a checkpoint after every stage."""
+        """Runs the cell to completion, restarting from its checkpoint after every stage."""
         with TemporaryDirectory() as scratch:
             while True:
                 loader.unload()  # as in a new process
@@ -85,7 +85,7 @@ class Subject:
 
 
 def _fingerprint(run: CellRun) -> str:
-    if run.evaluator.cell.is_probe_row:  # Its row trains nothing else, and a probe need have no weights.
+    if run.evaluator.cell.is_probe_row:  # A probe's row trains only the probe, which may have no weights.
         return repr(run.evaluator.final(run.method)) + weights_hash(run.evaluator.fitted)
     return weights_hash(dict.fromkeys(run.predictors()))
 
@@ -106,7 +106,7 @@ def learns(subject: Subject) -> None:
 def is_deterministic(subject: Subject) -> None:
     """It is deterministic"""
     if subject.weights(subject.cell()) != subject.baseline:
-        raise Failure("two runs gave other weights. Draw from `self.normal` and its kin, or from a global generator.")
+        raise Failure("two runs gave different weights. Draw from `self.normal` and the like, or a global generator.")
 
 
 def resumes(subject: Subject) -> None:
@@ -114,7 +114,7 @@ def resumes(subject: Subject) -> None:
     cell = subject.cell(participation=0.7, rounds=4)
     if _fingerprint(subject.restarted(cell, Runtime())) != subject.weights(cell):
         raise Failure(
-            "a resumed run gave other weights. Keep all state in attributes of `self`, or in a model's buffers."
+            "a resumed run gave different weights. Keep all state in attributes of `self`, or in a model's buffers."
         )
 
 
@@ -166,7 +166,7 @@ def ignores_what_it_cannot_see(subject: Subject) -> None:
     else:
         changed = _fingerprint(run) != subject.baseline
     if changed:
-        raise Failure("its weights changed with them")
+        raise Failure("its weights changed when the hidden labels and the test data did")
 
 
 def survives_tiny_clients(subject: Subject) -> None:
@@ -197,7 +197,7 @@ def uses_every_option(subject: Subject) -> None:
         key for key, each in options if not any(changes(key, v) for v in _other_values(cell.options[key], each))
     ]:
         advice = "If it acts only in longer runs, give the class a `tiny_run` with values under which it does."
-        raise Failure(f"no other value of {' or '.join(idle)} changed them. {advice}")
+        raise Failure(f"no other value of {' or '.join(idle)} changed the weights. {advice}")
 
 
 def _other_values(value: Any, declaration: Declaration) -> list[Any]:
@@ -223,7 +223,7 @@ def can_be_replayed(subject: Subject) -> str | None:
     return "; ".join(f"it will run eagerly, as {cause}" for cause in run.federation.runtime.eager_steps) or None
 
 
-# A check raises if the method is unfit, and may return a caution.
+# A check raises if the method fails it, and may return a warning.
 CHECKS: tuple[Callable[[Subject], str | None], ...] = (
     learns,
     is_deterministic,
@@ -238,7 +238,7 @@ CHECKS: tuple[Callable[[Subject], str | None], ...] = (
 
 
 def report(reference: str, place: str) -> Iterator[tuple[str, str]]:
-    """For each check `ok`, `note` or `FAILED`, and a line of text."""
+    """Yields each check's verdict (`ok`, `note` or `FAILED`) and a line of text."""
     subject = Subject(reference, place)
     for check in CHECKS:
         title = check.__doc__ or check.__name__

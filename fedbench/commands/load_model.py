@@ -28,10 +28,10 @@ from fedbench.training.runtime import Runtime
 def load_model(
     cell: str | Path, client: int = 0, *, out: str | Path = DEFAULT_OUT, code: str | Path | None = None
 ) -> nn.Module:
-    """The model that scored `client`, in eval mode on the CPU. It takes images (N, C, H, W) in [0, 1].
+    """The model that was evaluated for `client`, in eval mode on the CPU. It takes images (N, C, H, W) in [0, 1].
 
     It gives class scores, or features if a probe scored the cell. `cell` is an id within `out`, or a cell's folder.
-    A method or model in a file of your own is imported from the folder `code`, or else from where `out` ran it.
+    A method or model in a file of your own is imported from the folder `code`, or else from where it was run.
     """
     folder = CellFolder(expand_home(cell)) if expand_home(cell).is_dir() else Store(expand_home(out)).folder(str(cell))
     record = folder.record()
@@ -61,7 +61,10 @@ def load_model(
 
 
 def _own_code(kind: str, name: str, folder: CellFolder, code: str | Path | None) -> str:
-    """A record may come from anyone, so it never chooses the folder from which a file is imported."""
+    """Resolves the user's method or model file.
+
+    A record may come from anyone, so it never chooses the folder from which a file is imported.
+    """
     name = loader.public_name(name)
     if code is not None:
         given = expand_home(code)

@@ -27,8 +27,12 @@ def everything(origin: Store, target: Store) -> Counter[str]:
 
 
 def cells(origin: Store, target: Store, ids: Iterable[str], with_weights: bool) -> Counter[str]:
-    """Counts the cells that were `added`, and those that were `kept`: a finished one is never replaced."""
-    finished = [each for each in sorted(set(ids)) if origin.folder(each).is_finished()]  # Damage stops it here.
+    """Copies finished cells, and counts those `added` and those `kept`.
+
+    A finished cell in `target` is never replaced.
+    """
+    # A damaged record raises here, before anything is copied.
+    finished = [each for each in sorted(set(ids)) if origin.folder(each).is_finished()]
     for each in finished:
         record = origin.folder(each).record()
         if record is None or record.cell.get("id") != each:
@@ -41,10 +45,10 @@ def _add(origin: CellFolder, target: CellFolder, with_weights: bool) -> str:
         if with_weights and origin.weights.exists() and not target.weights.exists() and _hash(origin) == _hash(target):
             _copy(origin.weights, target.weights)
         return "kept"
-    # Reconstructions show the dataset's own images, so they stay wherever the weights stay.
+    # Reconstructions show the dataset's own images, so they are copied only when the weights are.
     names = (*_RECORD, origin.weights.name, origin.reconstructions.name) if with_weights else _RECORD
     with target.lock():
-        if target.is_finished():  # A running command has just ended it.
+        if target.is_finished():  # A running command has just finished this cell.
             return "kept"
         target.adopt({name: (origin.path / name).read_bytes() for name in names if (origin.path / name).exists()})
     return "added"
@@ -61,7 +65,7 @@ def _copy(origin: Path, target: Path) -> None:
 
 
 def studies(origin: Store, target: Store, ids: Iterable[str]) -> None:
-    """A study replaces one that it continues."""
+    """Copies each study that has all the trials of the target's copy, and more."""
     for each in ids:
         theirs, own = (read_json(store.study(each)) for store in (origin, target))
         known = own.get("trials", [])
@@ -70,7 +74,7 @@ def studies(origin: Store, target: Store, ids: Iterable[str]) -> None:
 
 
 def tuned_values(origin: Store, target: Store, suite: str, scale: str) -> None:
-    """Only where the target has none, since those may have been edited by hand."""
+    """Copies the tuned values only if the target has none, since its own may have been edited by hand."""
     theirs, own = (store.reports(suite, scale) for store in (origin, target))
     if (theirs / _TUNED[0]).exists() and not (own / _TUNED[0]).exists():
         for name in (name for name in reversed(_TUNED) if (theirs / name).exists()):

@@ -1,4 +1,4 @@
-"""The published leaderboards: records of the built-in suites, and the pages that those give."""
+"""The published leaderboards: records of the built-in suites, and the pages generated from them."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +22,10 @@ _UNPUBLISHED_SUITES, _UNPUBLISHED_SCALES = ("quickstart",), ("smoke",)
 
 
 def add(origin: Store, folder: Path) -> Counter[str]:
-    """Takes only the built-in suites' cells, and no weights, so a user's other work stays private."""
+    """Copies records into the published leaderboards.
+
+    It takes only the built-in suites' cells and no weights, so a user's other work stays private.
+    """
     records, ids = Store(folder / RECORDS), []
     for planner in _planners():
         studies = _finished_studies(planner, origin)
@@ -31,7 +34,8 @@ def add(origin: Store, folder: Path) -> Counter[str]:
     counts = merge.cells(origin, records, ids, with_weights=False)
 
     for planner in _planners():
-        if studies := _finished_studies(planner, records):  # So the values are the studies', and never a hand's.
+        # Published values come from the studies, never from a file edited by hand.
+        if studies := _finished_studies(planner, records):
             tuned.write(report.findings(studies, planner), records.reports(planner.suite.name, planner.selection.scale))
     tables = (Table(planner.plan(), origin, accept_older_code=True) for planner in _with_tuned(records))
     ids = [record.cell["id"] for table in tables for record in table.records]
@@ -39,10 +43,10 @@ def add(origin: Store, folder: Path) -> Counter[str]:
 
 
 def write_pages(records: Store, folder: Path) -> Path:
-    """Returns the index. It trains nothing, and reads no dataset."""
+    """Writes every page and returns the path of the index. It trains nothing, and reads no dataset."""
     if (folder / "README.md").exists() and not index.is_index((folder / "README.md").read_bytes()):
         raise InputError(
-            f"{folder / 'README.md'} is no index of leaderboards, and would be replaced. Give another --to."
+            f"{folder / 'README.md'} is not a leaderboard index, and would be replaced. Give another --to."
         )
     pages = {}
     for place, planner, table in _published(records):
@@ -69,7 +73,7 @@ def _published(records: Store) -> Iterator[tuple[str, Planner, Table]]:
 
 
 def _is_part_of_tuned_page(table: Table, records: Store) -> bool:
-    """A plain page that has none of the tuned rows is only a part of the tuned page."""
+    """Whether an untuned table is only a subset of the tuned page, because it has none of the rows that are tuned."""
     suite, selection = table.plan.suite, table.plan.selection
     return suite.tune.keys().isdisjoint(table.rows) and _is_tuned(records.reports(suite.name, selection.scale))
 
@@ -102,7 +106,11 @@ def _finished_studies(planner: Planner, store: Store) -> list[Study]:
 
 
 def _measured(planner: Planner, records: Store) -> Table | None:
-    """The columns in which a ranked row has a record, the rows that have one there, and the seeds that have any."""
+    """The table cut down to what has been measured, or None if nothing has.
+
+    It keeps the columns in which a ranked row has a record, and the rows that have a record in those columns. The list
+    of seeds ends at the last seed with a record.
+    """
     whole, suite = Table(planner.plan(), records, accept_older_code=True), planner.suite
     stored = {
         place: entry

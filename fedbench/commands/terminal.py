@@ -6,7 +6,10 @@ from rich.console import Console
 
 
 def console(quiet: bool = False) -> Console:
-    """It reads no markup, so a user's names print as they are. Piped tables are not squeezed into 80 columns."""
+    """A console that ignores markup, so a user's names print as they are.
+
+    Piped tables are not squeezed into 80 columns.
+    """
     is_terminal = sys.stdout.isatty()  # A notebook asks for colour, but would print each redrawn bar anew.
     return Console(
         markup=False,

@@ -33,14 +33,14 @@ class Given:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Places an InputError from within at this value."""
+        """Prefixes any InputError raised in the block with this value's file and line."""
         try:
             yield
         except InputError as error:
             raise self.error(str(error)) from error
 
     def folder(self, of_suite: Path) -> Path:
-        """What a path in this value is relative to. On the command line, that is the working folder."""
+        """The folder that this value's path is relative to: the suite's, or the working folder for `--set`."""
         return Path() if self.origin.startswith("--") else of_suite
 
     def plain(self) -> Any:
@@ -89,7 +89,7 @@ def read(path: Path) -> Given:
 
 
 def parse(content: bytes | str, origin: Callable[[int], str]) -> Given:
-    """`origin` names a line, counted from 1."""
+    """Parses YAML. `origin` turns a line number, counted from 1, into the location that errors show."""
     yaml = YAML(typ="safe", pure=True)
     try:
         root = yaml.compose(content)
@@ -114,7 +114,7 @@ class _Converter:
         self._count = 0
 
     def convert(self, node: Node, depth: int, placed_at: Node) -> Given:
-        """A value is placed at its key's line."""
+        """Converts a YAML node. Its origin is the line of `placed_at`, which for a mapping's value is the key."""
         origin = self._origin(placed_at.start_mark.line + 1)
         self._count += 1
         if depth > MAX_DEPTH:

@@ -19,7 +19,7 @@ class FigureSpec:
     y: list[str]
     rows: list[str]
     columns: list[str]
-    panels: str  # for curves: whether "rows" or "columns" get a panel each; the others are its lines
+    panels: str  # for curves: whether "rows" or "columns" get a panel each; the other of the two become its lines
 
 
 def parse(given: Given, rows: Collection[str], columns: dict[str, dict[str, Given]]) -> list[FigureSpec]:

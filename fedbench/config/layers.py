@@ -26,7 +26,7 @@ _MISPLACED = {
 
 
 def check(layer: Layer, methods: Iterable[str], folder: Path) -> None:
-    """Refuses a key that none of the methods has, and a value that one of them does not accept."""
+    """Raises InputError for a key that none of the methods has, or a value that one of them does not accept."""
     tables = {method: keys_of(method) for method in methods}
     for key, given in layer.items():
         declared = [table[key] for table in tables.values() if key in table]

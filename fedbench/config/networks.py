@@ -38,7 +38,10 @@ def check_model(cell: Cell) -> None:
 
 @lru_cache
 def _try_model(reference: str, code: str, shape: Shape) -> bool:
-    """Refuses a model that cannot do all that methods ask of it. Returns whether it recomputes its passes."""
+    """Raises InputError if the model cannot be trained, copied, evaluated and averaged.
+
+    Returns whether it recomputes its forward pass during the backward pass.
+    """
     name = registry.model(reference).__name__
 
     @contextmanager
@@ -84,7 +87,7 @@ def _try_model(reference: str, code: str, shape: Shape) -> bool:
 
 
 def with_saved_weights(cell: Cell, merged: Layer, folder: Path) -> Cell:
-    """Resolves `encoder` and `init`."""
+    """The cell with the saved weights that `encoder` and `init` name, located and checked."""
     if cell.is_probe_row:
         encoder = cell.options["encoder"]
         if encoder.lower() in (UNTRAINED, PIXELS):
@@ -117,7 +120,10 @@ def _with_file(cell: Cell, key: str, merged: Layer, folder: Path, alternatives: 
 
 @lru_cache
 def _clients_in(path: Path, fingerprint: str, model: str, code: str, shape: Shape) -> int | None:
-    """Checks that every model in the file fits. None if it has one for all."""
+    """Checks that every model in the file fits the backbone.
+
+    Returns the number of clients, or None if the file holds one shared model.
+    """
     weights, backbone = saved.read(path), registry.backbone(model, shape)
     for index in range(len(weights.models)):
         weights.load_into(backbone, index)

@@ -34,7 +34,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Slot:
-    """A cell's place in a table. Equal cells can fill several."""
+    """A cell's place in a table. One cell can fill several slots."""
 
     row: str
     column: str
@@ -47,7 +47,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Tuning:
-    """The tuned values that are in force in one entry."""
+    """The tuned values that apply to one entry."""
 
     values: dict[str, Any]
     finding: Finding | None  # None if they were edited by hand
@@ -73,13 +73,13 @@ class Plan:
 
     @cached_property
     def datasets(self) -> list[tuple[str, Description]]:
-        """The clients' datasets, each with its name or its file's."""
+        """The clients' datasets, each with its name or its file name."""
         used = dict.fromkeys((slot.cell.settings.dataset, slot.cell.data) for slot in self.slots)
         return [(Path(reference).name, data) for reference, data in used]
 
     @cached_property
     def awaiting_tuning(self) -> set[Place]:
-        """The entries that only tuning sets apart from another row's, and that are not tuned here."""
+        """The entries that have no tuned values yet, and until then are identical to another row's."""
         plain = {slot.cell.id for slot in self.slots if slot.row not in self.suite.tune}
         twins = {
             (slot.row, slot.column) for slot in self.slots if slot.row in self.suite.tune and slot.cell.id in plain
@@ -88,7 +88,7 @@ class Plan:
 
     @cached_property
     def unpaired(self) -> list[str]:
-        """A warning for each row whose clients hold other images than the floor's, or else the first row's."""
+        """A warning for each row whose partition differs from the floor's (with no floor, the first row's)."""
         inputs = {(slot.row, slot.column): partition_inputs(slot.cell.settings) for slot in self.slots}
         rows = [row for row, _ in inputs]
         anchor = self.suite.floor if self.suite.floor in rows else rows[0]
@@ -128,7 +128,7 @@ class Planner:
         tuning = {place: self._tuning(place, layer, found) for place, layer in applied.items() if layer}
         if self.selection.tuned and not tuning:
             notices.append("--tuned changes nothing: the columns or `--set ROW.KEY` give every tuned key.")
-        # A seed at a time, so that the table is whole early and then gains precision.
+        # Ordered by seed, so that every entry has a first result early and later seeds add precision.
         slots = [Slot(*place, replace(cell, seed=seed)) for seed in self.seeds for place, cell in cells.items()]
         due = [place for place in places if place[0] in self.suite.tune] if self.selection.tuned else []
         return Plan(
@@ -136,7 +136,7 @@ class Planner:
         )
 
     def cell(self, row: str, column: str, tuned: Layer | None = None, forced: Layer | None = None) -> Cell:
-        """The first seed's cell. Later layers win."""
+        """The entry's cell for the first seed. Later layers of settings override earlier ones."""
         merged = self.shared | self.suite.columns[column] | self._own(row) | (tuned or {})
         merged |= self.overrides.rows.get(row, {}) | (forced or {})
         return layers.to_cell(row, self.suite.rows[row], merged, self.suite.path.parent, self.seeds[0])
@@ -155,7 +155,7 @@ class Planner:
             keepers += ["any row in which it is tuned"] * bool(self.selection.tuned)
             if keepers:
                 kept = f"these keep their own {key}: {', '.join(keepers)}"
-                notices.append(f"{given.origin}: {kept}. `--set ROW.{key}=...` beats them.")
+                notices.append(f"{given.origin}: {kept}. `--set ROW.{key}=...` overrides them.")
         return notices
 
     def _read_tuned(self, places: list[Place]) -> Tuned:
@@ -171,7 +171,10 @@ class Planner:
         return found
 
     def _unswept(self, layer: Layer, row: str, column: str) -> Layer:
-        """Without the keys that `--set ROW.KEY` gives, or in which otherwise equal columns differ."""
+        """The tuned values, without the keys that `--set ROW.KEY` gives or that the columns sweep.
+
+        Keys count as swept if two columns differ in nothing but tuned keys.
+        """
         if not layer:
             return {}
         columns = {name: {key: given.plain() for key, given in own.items()} for name, own in self.suite.columns.items()}
@@ -197,7 +200,7 @@ def _selected(kind: str, names: Sequence[str], available: Collection[str]) -> li
 
 
 def _check_layers(suite: Suite, given: Overrides) -> None:
-    """Covers what is not selected too, so that a mistake does not wait for the day that it is."""
+    """Checks every layer of settings, selected or not, so that a mistake is reported at once."""
     methods = dict.fromkeys(row.method for row in suite.rows.values())
     for layer in (suite.base, *suite.columns.values(), *(scale.layer for scale in suite.scales.values()), given.shared):
         layers.check(layer, methods, suite.path.parent)

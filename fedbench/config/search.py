@@ -1,4 +1,4 @@
-"""The `tune` key of a suite: what to search, and where."""
+"""The `tune` key of a suite: which options to search, and over which ranges."""
 
 from dataclasses import replace
 from typing import get_args
@@ -11,7 +11,7 @@ from fedbench.plugins import registry
 
 Space = dict[str, Search]
 
-# The other settings define the task or its cost, and searching them would only find the easiest.
+# The other settings define the task or its cost, so a search over them would only find the easiest task.
 TUNABLE_SETTINGS = ("optimizer", "lr", "momentum", "weight_decay", "batch_size", "augment")
 
 _FLAG = Declaration(bool, False, "", {}, None)
@@ -26,7 +26,7 @@ def parse(given: Given, methods: dict[str, str]) -> dict[str, Space]:
 
 
 def declared(method: str) -> Space:
-    """The method's own ranges. `Uniform(0, 1)` on a float option means floats."""
+    """The search ranges that a method declares. On a float option, `Uniform(0, 1)` samples floats."""
     space: Space = {}
     for key, each in declarations(registry.method(method).Options).items():
         if isinstance(each.search, Uniform | LogUniform) and not _is_sound(each.search, each):

@@ -91,7 +91,7 @@ def of_dataset(reference: str) -> Suite:
 
 
 def from_mapping(content: Mapping[str, Any], path: Path, reread: bool = True) -> Suite:
-    """A suite that a program made. It behaves as if it lay at `path`."""
+    """Builds a suite from a dict, as if it had been read from a file at `path`."""
     if reread:
         _forget_files()
     text = json.dumps(content, default=as_plain, ensure_ascii=False)
@@ -99,7 +99,7 @@ def from_mapping(content: Mapping[str, Any], path: Path, reread: bool = True) ->
 
 
 def as_plain(value: Any) -> Any:
-    """For JSON: a path, a range, or one of NumPy's numbers or arrays."""
+    """Converts a path, a range, or a NumPy number or array to a value that JSON can hold."""
     if isinstance(value, Path | range):
         return str(value) if isinstance(value, Path) else list(value)
     if hasattr(value, "tolist"):
@@ -108,7 +108,7 @@ def as_plain(value: Any) -> Any:
 
 
 def _forget_files() -> None:
-    """A user's code and data may have changed since this process last read a suite."""
+    """Clears the caches of a user's code and data, which may have changed since this process last read a suite."""
     loader.forget()
     catalog.forget()
 

@@ -1,4 +1,4 @@
-"""What `fedbench tune` found: `tuned.yaml` with the values, and `tuning.json` with the budget behind them."""
+"""The results of `fedbench tune`: the best values in `tuned.yaml`, and the search budgets in `tuning.json`."""
 
 import io
 import json
@@ -24,7 +24,7 @@ class Finding:
     trials: int
     pruned: int
     validation_images: int
-    untuned_cell: str  # the id of the cell that `run` would have had, which shows whether the suite has changed
+    untuned_cell: str  # the cell's id without tuning, which shows whether the suite has changed since
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class Tuned:
 
 
 def write(findings: dict[Place, Finding], folder: Path) -> Path:
-    """Changes only these entries, and in them only the keys that a study gave. Hand edits and comments stay."""
+    """Writes the findings to `tuned.yaml`.
+
+    It changes only the keys that a study set in these entries, so hand edits and comments are kept.
+    """
     path, yaml = folder / "tuned.yaml", YAML()
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".tuned.lock"):  # Two commands may tune different rows at once.
@@ -58,7 +61,7 @@ def write(findings: dict[Place, Finding], folder: Path) -> Path:
 
 
 def _checked_text(path: Path) -> bytes:
-    """A mistake in the file is named, and the file is not replaced."""
+    """The file's content. A malformed file raises InputError, so that it is not overwritten."""
     for row, entry in document.read(path).mapping("tuned.yaml").items():
         for column, values in entry.mapping(f"the row '{row}'").items():
             values.mapping(f"the column '{column}'")

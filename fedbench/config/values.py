@@ -18,7 +18,8 @@ from fedbench.plugins import loader, registry
 
 MAX_WHOLE_NUMBER = 10**9
 
-# No option may have these names. The list never grows: where a later setting has an option's name, the option wins.
+# No option may have these names. The list never grows: if a setting added later has the name of a method's option, the
+# option takes precedence.
 RESERVED = frozenset(
     """
     method role seed seeds rows mirror dataset image_size train_size test_size validation public public_size clients
@@ -32,7 +33,7 @@ _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 def keys_of(method: str) -> dict[str, Declaration]:
-    """All that can be set for a method: the shared settings, its own options, and those of any probe of it."""
+    """Every key that a method accepts: the shared settings, its options, and the probes' if it is unsupervised."""
     keys = dict(declarations(Settings))
     if not registry.method(method).uses_labels:
         for probe in registry.probes():
@@ -41,7 +42,7 @@ def keys_of(method: str) -> dict[str, Declaration]:
 
 
 def check_options(method: str) -> None:
-    """Refuses mistakes in a method's `Options`, which would otherwise make a suite's values vanish."""
+    """Raises InputError for mistakes in a method's `Options`, which could cause a suite's values to be ignored."""
     options, name = registry.method(method).Options, loader.public_name(method)
     if "__dataclass_fields__" not in vars(options):
         raise InputError(f"{name}: its class Options needs the decorator `@dataclass(frozen=True)`")
@@ -59,7 +60,7 @@ def check_options(method: str) -> None:
 
 
 def probe_keys(probe: str) -> dict[str, Declaration]:
-    """The options of a probe that is given its features."""
+    """A probe's options when it scores another method's features, which are all but `encoder`."""
     return {key: each for key, each in declarations(registry.method(probe).Options).items() if key != "encoder"}
 
 
@@ -71,7 +72,7 @@ def checked(key: str, given: Given, declaration: Declaration) -> Any:
     elif isinstance(value, str) and value.lower() in get_args(declaration.type):
         value = value.lower()  # `Adam` is `adam`.
     elif isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        value = int(value)  # `2e4` is a whole number. A float's declaration turns it back.
+        value = int(value)  # `2e4` is a whole number. Validation converts it back if a float is declared.
     try:
         value = _adapter(declaration.type).validate_python(value)
     except ValidationError:

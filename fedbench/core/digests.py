@@ -12,7 +12,7 @@ def digest(value: object, length: int) -> str:
 
 @cache
 def of_source(code: str) -> str:
-    """It ignores comments, docstrings and layout, and is the same in every version of Python."""
+    """A digest of Python source that ignores comments, docstrings, layout and the version of Python."""
     return digest(_plain(ast.parse(code)), 16)
 
 

@@ -10,11 +10,11 @@ class InputError(Exception):
 
 
 class Diverged(Exception):
-    """Training blew up. The cell is recorded as diverged and is not retried."""
+    """Training diverged. The cell is recorded as diverged and is not retried."""
 
 
 def explained(error: BaseException) -> str:
-    """An error from a user's code, with the remedy where FedBench is the cause."""
+    """A message for an error in a user's code, with a remedy if the cause lies in FedBench."""
     if isinstance(error, SystemExit):
         return f"the code called sys.exit({error.code!r})"
     functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
@@ -25,7 +25,7 @@ def explained(error: BaseException) -> str:
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
-    """Says that `name` is no `kind`, and names the nearest valid one."""
+    """A message that `name` is an unknown `kind`, which suggests the closest valid name."""
     by_folded = {candidate.casefold(): candidate for candidate in valid}
     close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     if close:

@@ -17,7 +17,10 @@ def expand_home(path: str | Path) -> Path:
 
 @contextmanager
 def atomic(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that appears at `path` whole or not at all, whenever the process dies, and if `durable`, the machine."""
+    """Opens a file that appears at `path` complete or not at all, even if the process dies.
+
+    With `durable`, that also holds if the machine crashes.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:

@@ -12,7 +12,7 @@ _COMPARISONS = {"above": operator.gt, "at least": operator.ge, "below": operator
 
 @dataclass(frozen=True)
 class Uniform:
-    """A search range, which is drawn from evenly."""
+    """A search range that is sampled uniformly."""
 
     low: float
     high: float
@@ -23,7 +23,7 @@ class Uniform:
 
 @dataclass(frozen=True)
 class LogUniform:
-    """A search range, which is drawn from evenly on a log scale."""
+    """A search range that is sampled uniformly on a log scale."""
 
     low: float
     high: float

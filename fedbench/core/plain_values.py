@@ -1,4 +1,4 @@
-"""Turns plain values into what a checkpoint can hold, which is loaded without running code, and back."""
+"""Converts plain values to and from a form that a checkpoint can load without running code."""
 
 import random
 from collections import OrderedDict
@@ -12,7 +12,11 @@ _KIND = "__kind__"
 
 
 def stored(value: Any) -> Any:
-    """A copy. It takes numbers, text, tensors, arrays, generators, and lists and dicts of them, or raises TypeError."""
+    """A copy of `value` that a checkpoint can hold.
+
+    It accepts numbers, text, tensors, arrays, random generators, and lists and dicts of them. Anything else raises
+    TypeError.
+    """
     if type(value) in (bool, int, float, str, type(None)):
         return value
     if type(value) is Tensor:
@@ -47,13 +51,13 @@ def restored(saved: Any, device: torch.device) -> Any:
 
 
 def is_wrapped(saved: Any) -> bool:
-    """Whether it is a dict that stands for an array or a generator."""
+    """Whether `saved` is a dict that encodes an array or a random generator."""
     return isinstance(saved, dict) and _KIND in saved
 
 
 def _rebuilt(kind: str, state: Any, device: str | None) -> Any:
     if kind == "array":
-        return state.numpy().copy()[()]  # A scalar becomes one again.
+        return state.numpy().copy()[()]  # `[()]` turns a 0-d array back into a scalar.
     if kind == "torch":
         return torch.Generator(device).set_state(state)
     if kind == "numpy":

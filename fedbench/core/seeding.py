@@ -21,7 +21,7 @@ def torch_seed(seed: int, purpose: str, client: int = SERVER, round_number: int 
 
 
 def seed_globals(seed: int) -> None:
-    """The generators that a user's code draws from without naming one."""
+    """Seeds the global generators of torch, NumPy and Python, which a user's code draws from by default."""
     torch.manual_seed(seed)
     np.random.seed(seed % 2**32)
     random.seed(seed)
@@ -29,7 +29,7 @@ def seed_globals(seed: int) -> None:
 
 @contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
-    """Afterwards the CPU's generators go on from where they were."""
+    """Seeds the global CPU generators within the block, and restores their state afterwards."""
     of_numpy, of_python = np.random.get_state(), random.getstate()
     try:
         with torch.random.fork_rng(devices=[]):

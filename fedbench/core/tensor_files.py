@@ -6,7 +6,7 @@ import torch
 
 
 def write_tensors(content: object, file: BinaryIO) -> None:
-    """`torch.save`, which would hide a full disk behind an error of its own."""
+    """Like `torch.save`, but a full disk raises its OSError, which torch would hide behind a RuntimeError."""
     try:
         torch.save(content, file)
     except RuntimeError as error:

@@ -5,7 +5,7 @@ from torch.utils._python_dispatch import TorchDispatchMode as TorchDispatchMode
 from torch.utils._pytree import tree_leaves as tree_leaves
 from torch.utils._pytree import tree_map_only as tree_map_only
 
-# One call for a list of tensors.
+# Each applies an operation to a whole list of tensors in one call.
 add_all = torch._foreach_add_
 copy_all = torch._foreach_copy_
 lerp_all = torch._foreach_lerp_
@@ -23,5 +23,5 @@ INDEXING = (torch.ops.aten.index, torch.ops.aten.index_put, torch.ops.aten.index
 
 
 def onednn_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    """a @ b.T."""
+    """The matrix product a @ b.T, computed by oneDNN."""
     return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")  # type: ignore[no-any-return]

@@ -45,7 +45,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Rows:
-    """Some images of a dataset, not yet copied out of it."""
+    """A subset of a dataset's images, held as indices until `gather` copies them."""
 
     source: NDArray[np.uint8]
     positions: Indices
@@ -99,7 +99,7 @@ class Dataset:
 
 
 def is_unlabeled(name: str) -> bool:
-    """Whether the name of a class means that there is none."""
+    """Whether a class name, such as "unlabeled", marks images that have no label."""
     return name.strip().casefold() in ("unlabeled", "unlabelled", "-1", "")
 
 

@@ -12,7 +12,7 @@ from fedbench.data import image_ops as ops
 
 @dataclass(frozen=True)
 class AugmentRng:
-    """The random numbers of a view. They are drawn on the CPU, so every device gets the same ones."""
+    """The random number generator that a view draws from. It runs on the CPU, so every device gets the same numbers."""
 
     generator: torch.Generator
     augment: bool = True
@@ -83,7 +83,7 @@ def weak(images: Tensor, rng: AugmentRng) -> Tensor:
 
 
 def _shifted(count: int, size: int, rng: AugmentRng) -> Tensor:
-    """(count, size): where each position reads from."""
+    """Source indices (count, size) for a random shift along one axis, reflected at the borders."""
     reach = size // 8
     source = torch.arange(size) + rng.integers(count, 2 * reach + 1)[:, None] - reach
     return (size - 1) - ((size - 1) - source.abs()).abs()

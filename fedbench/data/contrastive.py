@@ -8,7 +8,7 @@ from torch import Tensor
 from fedbench.data import image_ops as ops
 from fedbench.data.augment import AugmentRng, apply_to
 
-_ATTEMPTS = 10  # at a crop, which is the whole image if they all fail
+_ATTEMPTS = 10  # to sample a crop that fits; if all fail, the crop is the whole image
 
 
 @dataclass(frozen=True)

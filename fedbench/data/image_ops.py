@@ -52,7 +52,7 @@ def blur(images: Tensor, sigma: Tensor) -> Tensor:
 
 
 def turn(images: Tensor, quarters: Tensor) -> Tensor:
-    """Turns each image anticlockwise by 0 to 3 quarters. One that is not square is stretched back to its shape."""
+    """Rotates each image anticlockwise by 0 to 3 quarter turns. A non-square image is stretched back to its shape."""
     size = images.shape[2:]
     numbered = torch.arange(size.numel(), dtype=torch.float32, device=images.device).view(1, 1, *size)
     sources = torch.cat([F.interpolate(numbered.rot90(count, (2, 3)), size) for count in range(4)]).long()
@@ -60,7 +60,7 @@ def turn(images: Tensor, quarters: Tensor) -> Tensor:
 
 
 def rearrange(images: Tensor, sources: Tensor) -> Tensor:
-    """`sources` (N, H W) says which pixel each pixel reads."""
+    """Gathers pixels: `sources` (N, H W) gives the index of the input pixel for each output pixel."""
     return images.flatten(2).gather(2, sources[:, None].expand(-1, images.shape[1], -1)).view_as(images)
 
 
@@ -104,12 +104,12 @@ def warp(images: Tensor, matrix: Tensor, padding: str = "zeros") -> Tensor:
     """Samples each image at `matrix` (N, 2, 3) times (x, y, 1), with x and y running from -1 to 1."""
     y, x = ((2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in images.shape[2:])
     by_x, by_y, shift = matrix.to(images, non_blocking=True)[..., None, None].unbind(2)
-    grid = (by_x * x + shift) + by_y * y[:, None]  # (N, 2, H, W): what `affine_grid` gives, and far sooner
+    grid = (by_x * x + shift) + by_y * y[:, None]  # (N, 2, H, W): what `affine_grid` gives, but much faster
     return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode=padding, align_corners=False)
 
 
 def conform(images: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Byte images with the channels, height and width of another dataset."""
+    """Converts byte images to `shape`: the channels, height and width of another dataset."""
     if images.shape[1:] == shape:
         return images
     resized = F.interpolate(images, shape[1:], mode="bilinear", antialias=True)

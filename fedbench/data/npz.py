@@ -48,7 +48,7 @@ def write_npz(dataset: Dataset, path: Path) -> None:
 
 
 def _role(name: str) -> str | None:
-    """`X_train` and `train_images` are both `x_train`."""
+    """The standard name of an array, or None. For example, `X_train` and `train_images` both give `x_train`."""
     words = re.split(r"[_ -]", name.lower())
     orders = (words, words[::-1]) if len(words) == 2 else ()
     return next(
@@ -57,7 +57,7 @@ def _role(name: str) -> str | None:
 
 
 def _roles(names: list[str]) -> dict[str, str]:
-    """Role -> the array that has it. A validation split stands in for a missing test split."""
+    """Maps each standard name to the file's array. A validation split stands in for a missing test split."""
     found = {name: name for name in names if name in _REQUIRED + _OPTIONAL}
     for name in names:
         role = _role(name)
@@ -92,7 +92,7 @@ def _as_dataset(arrays: Arrays, notes: list[str]) -> Dataset:
         arrays = {role: array for role, array in arrays.items() if not role.endswith("unlabeled")}
     images = _as_images({role: array for role, array in arrays.items() if role.startswith("x_")}, notes)
     y_train, y_test = (_as_labels(f"y_{split}", arrays, len(images[f"x_{split}"])) for split in ("train", "test"))
-    # A gap in a table becomes one of these as text, and -1 becomes an unsigned type's largest value.
+    # A missing value in a table becomes one of these strings, and -1 becomes an unsigned type's largest value.
     gaps = {"nan", "NaN", "None", "<NA>", *([np.iinfo(y_train.dtype).max] if y_train.dtype.kind == "u" else [])}
     has_label = ~_lacks_label(y_train, gaps - set(y_test.tolist()))
     classes = np.unique(y_train[has_label])
@@ -129,7 +129,7 @@ def _owners(arrays: Arrays) -> tuple[tuple[str, ...], NDArray[np.int64] | None]:
 
 
 def _as_images(splits: Arrays, notes: list[str]) -> dict[str, NDArray[np.uint8]]:
-    """Each as (N, channels, height, width) bytes, under the layout and the range of x_train."""
+    """Converts each split to (N, channels, height, width) bytes, assuming the layout and the range of x_train."""
     train = splits["x_train"]
     for role, split in splits.items():
         if split.shape[1:] != train.shape[1:]:
@@ -165,7 +165,7 @@ def _white(splits: Arrays) -> int:
         if white is None:
             found = f"the pixels of {role} run from {splits[role].min():g} to {splits[role].max():g}"
             raise ValueError(f"{found}; save them unnormalized, with black at 0 and white at 1 or 255")
-        # A deep test image may be brighter than any training image, and is then clipped.
+        # Above 8 bits, a test image may be brighter than any training image, and is then clipped.
         if min(white, 256) != min(whites["x_train"] or 0, 256):
             highest = f"x_train goes up to {splits['x_train'].max():g} but {role} to {splits[role].max():g}"
             raise ValueError(f"{highest}; scale both alike")

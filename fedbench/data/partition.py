@@ -9,16 +9,16 @@ from fedbench.data.arrays import Indices
 
 Floats = NDArray[np.float64]
 
-# Outside this range the draw no longer changes, one-hot below and uniform above, but float64 runs out of digits.
+# Below this range the draw is already one-hot, and above it uniform. Going further only exhausts float64's precision.
 _ALPHA_RANGE = (1e-6, 1e12)
 _SCALING_STEPS = 100
 
 
 def balanced(labels: Indices, clients: int, alpha: float, rng: np.random.Generator) -> list[Indices]:
-    """Class skew with client sizes that differ by at most one."""
+    """A Dirichlet partition whose client sizes differ by at most one."""
     class_sizes = np.unique(labels, return_counts=True)[1]
     log_shares = _log_dirichlet(alpha, clients, len(class_sizes), rng)
-    for _ in range(_SCALING_STEPS):  # Towards equal rows, keeping each column at its class's size.
+    for _ in range(_SCALING_STEPS):  # Sinkhorn scaling: equalizes client sizes and keeps each class's total.
         log_shares = _normalize(_normalize(log_shares + np.log(class_sizes), axis=1), axis=0)
     counts = _round_columns(np.exp(log_shares), class_sizes)
     # Scaling alone fails at a small alpha, where a class sits on a single client.
@@ -28,7 +28,10 @@ def balanced(labels: Indices, clients: int, alpha: float, rng: np.random.Generat
 
 
 def per_class(labels: Indices, clients: int, alpha: float, min_size: int, rng: np.random.Generator) -> list[Indices]:
-    """Each class is split on its own, so sizes vary. The fullest clients top up those below `min_size`."""
+    """A Dirichlet partition that splits each class independently, so client sizes vary.
+
+    The largest clients give images to those below `min_size`.
+    """
     class_sizes = np.unique(labels, return_counts=True)[1]
     counts = _round_columns(np.exp(_log_dirichlet(alpha, clients, len(class_sizes), rng)), class_sizes)
     _level(counts, min_size)
@@ -36,7 +39,10 @@ def per_class(labels: Indices, clients: int, alpha: float, min_size: int, rng: n
 
 
 def by_classes(labels: Indices, clients: int, classes_each: int, rng: np.random.Generator) -> list[Indices]:
-    """Each client takes the classes that the fewest hold so far. A class is split evenly among its holders."""
+    """A partition with `classes_each` classes per client.
+
+    Each client takes the classes that the fewest clients hold so far, and each class is split evenly among its holders.
+    """
     class_sizes = np.unique(labels, return_counts=True)[1]
     holds = np.zeros((clients, len(class_sizes)))
     holders = np.zeros(len(class_sizes))
@@ -47,12 +53,12 @@ def by_classes(labels: Indices, clients: int, classes_each: int, rng: np.random.
 
 
 def natural(owners: Indices, clients: int) -> list[Indices]:
-    """The positions of each client's own images, in the order that they have."""
+    """The indices of each client's own images, in their original order."""
     return np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners, minlength=clients))[:-1])
 
 
 def stratified_split(labels: Indices, size: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """`size` positions that keep the class shares of `labels`, and the other positions, both shuffled."""
+    """`size` indices that keep the class proportions of `labels`, and the remaining indices, both shuffled."""
     class_sizes = np.unique(labels, return_counts=True)[1]
     taken = largest_remainder(class_sizes / len(labels), size)
     chosen, rest = _deal(labels, np.stack([taken, class_sizes - taken]), rng)
@@ -60,13 +66,13 @@ def stratified_split(labels: Indices, size: int, rng: np.random.Generator) -> tu
 
 
 def spread_evenly(count: int, sizes: Sequence[int]) -> list[Indices]:
-    """Deals the positions up to `count` in turn, from the smallest client on."""
+    """Assigns the indices below `count` to the clients round-robin, starting with the smallest client."""
     turns = np.argsort(np.argsort(sizes, kind="stable"))
     return [np.arange(turn, count, len(sizes)) for turn in turns]
 
 
 def sainte_lague(sizes: Sequence[int], total: int) -> Indices:
-    """Whole numbers in proportion to `sizes` that sum to `total`. None of them falls when the total rises."""
+    """Whole numbers in proportion to `sizes` that sum to `total`. None decreases when `total` increases."""
     turns = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
     owners = np.repeat(np.arange(len(sizes)), sizes)
     return np.bincount(owners[np.argsort(turns, kind="stable")[:total]], minlength=len(sizes))
@@ -81,7 +87,10 @@ def largest_remainder(shares: Floats, total: int) -> Indices:
 
 
 def _log_dirichlet(alpha: float, clients: int, classes: int, rng: np.random.Generator) -> Floats:
-    """(clients, classes), each column the log of one draw. Gamma(a) = Gamma(a + 1) * U^(1/a) never underflows."""
+    """Log Dirichlet samples (clients, classes), one per column.
+
+    It uses Gamma(a) = Gamma(a + 1) * U^(1/a), which never underflows in log space.
+    """
     alpha = float(np.clip(alpha, *_ALPHA_RANGE))
     shape = (clients, classes)
     return _normalize(np.log(rng.gamma(alpha + 1, size=shape)) - rng.exponential(size=shape) / alpha, axis=0)
@@ -97,7 +106,7 @@ def _round_columns(shares: Floats, class_sizes: Indices) -> Indices:
 
 
 def _level(counts: Indices, size: int) -> None:
-    """Moves a class at a time from the fullest client to the emptiest, until none is above or none below `size`."""
+    """Moves images from the largest client to the smallest, until no client is above `size` or none is below it."""
     sizes = counts.sum(axis=1)
     while sizes.min() < size < sizes.max():
         giver, taker = sizes.argmax(), sizes.argmin()
@@ -109,7 +118,7 @@ def _level(counts: Indices, size: int) -> None:
 
 
 def _deal(labels: Indices, counts: Indices, rng: np.random.Generator) -> list[Indices]:
-    """Positions for each row of `counts`. They are shuffled, since canonical order would give the labels away."""
+    """Image indices for each row of `counts`. They are shuffled, since canonical order would reveal the labels."""
     order = rng.permutation(len(labels))
     owner = np.empty(len(labels), np.int64)
     owner[np.argsort(labels[order], kind="stable")] = np.repeat(

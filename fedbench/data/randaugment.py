@@ -50,13 +50,13 @@ _RANDAUGMENT: tuple[Callable[[Tensor, Tensor], Tensor], ...] = (
 
 @dataclass(frozen=True)
 class RandAugment:
-    """Cubuk et al., 2020: after the view `first`, each sample gets its own `operations` out of 14."""
+    """Cubuk et al., 2020: applies the view `first`, then `operations` random operations out of 14 to each sample."""
 
     operations: int = 2
     magnitude: float | None = 9  # out of 30; None draws one for each operation, as FixMatch does
     first: View = weak
-    chance: float = 1  # that a drawn operation is applied
-    cutout: float = 0  # the side of a grey patch at the end, as a share of the image's
+    chance: float = 1  # the probability that a drawn operation is applied
+    cutout: float = 0  # the side of a final Cutout patch, as a share of the image's side
     invert: bool = False  # whether the negative image is a 15th operation
 
     def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
@@ -74,7 +74,7 @@ class RandAugment:
 
 
 def _cut_out(images: Tensor, share: float, rng: AugmentRng) -> Tensor:
-    """In place. The patch's centre is uniform, so a border may clip it."""
+    """Applies Cutout in place. The patch's centre is uniform, so a border may clip it."""
     spans = [(torch.arange(side) + 0.5) / side - rng.uniform(len(images))[:, None] for side in images.shape[2:]]
     rows, columns = ((span.abs() < share / 2).to(images, non_blocking=True) for span in spans)
     inside = rows[:, None, :, None] * columns[:, None, None, :]

@@ -1,4 +1,4 @@
-"""Who holds which images. It depends on the seed and the data settings, never on the method."""
+"""Assigns images to the clients and the server. This depends on the seed and the data settings, never on the method."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from fedbench.data.source import Description
 class Shard:
     images: Rows  # shuffled
     labels: Indices  # UNLABELED where nobody has labeled the image
-    labeled: int  # The first so many show their labels, so smaller shares nest in larger ones.
+    labeled: int  # Methods see the labels of the first `labeled` images, so smaller shares nest in larger ones.
 
     @classmethod
     def of(cls, split: Split, labeled: int) -> "Shard":
@@ -30,7 +30,7 @@ class Shard:
         return Split(self.images.gather(), self.labels)
 
     def class_counts(self, classes: int) -> Indices:
-        """Of the images whose label is known, whether shown or hidden."""
+        """The number of images in each class, counting both visible and hidden labels."""
         return np.bincount(self.labels[self.labels != UNLABELED], minlength=classes)
 
 
@@ -53,11 +53,11 @@ class Scenario:
 @dataclass(frozen=True)
 class Sizes:
     train: int
-    unlabeled: int  # of those, the images that nobody has labeled
+    unlabeled: int  # training images that have no label in the dataset
     validation: int
-    held_out: int  # as public data, from the unlabeled images first
-    labels: int  # that methods are shown
-    at_server: int  # with their labels
+    held_out: int  # images held out as public data, taken from the unlabeled ones first
+    labels: int  # labels that methods can see
+    at_server: int  # labeled images at the server
 
     @property
     def pool(self) -> int:
@@ -78,7 +78,7 @@ def _sizes(settings: Settings, available: int, unlabeled: int) -> Sizes:
 
 
 def shares_are_whole(settings: Settings, data: Description) -> bool:
-    """Whether each client is sure to get its own share of the labels, rounded."""
+    """Whether rounding each client's share of the labels separately is certain to give the right total."""
     if settings.labeled == 1 or settings.labels_at == "server":
         return True
     size = sizes(settings, data)
@@ -90,7 +90,7 @@ def shares_are_whole(settings: Settings, data: Description) -> bool:
 
 
 def impossibility(settings: Settings, data: Description, public: Description | None) -> tuple[str, str] | None:
-    """The key whose value the data cannot meet, and why."""
+    """The first setting that this dataset cannot satisfy, and the reason. None if all can be satisfied."""
     size = sizes(settings, data)
     smallest = settings.min_client_size if settings.partition == "per_class" else 1
     public_images = public.train_size if public else size.held_out
@@ -165,7 +165,7 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
     budgets = partition.sainte_lague([len(own) for own, _ in dealt], size.labels - size.at_server)
     shards = []
     for client, ((own, more), budget) in enumerate(zip(dealt, budgets.tolist(), strict=True)):
-        if len(more):  # Its order must not tell the images with a hidden label from those with none.
+        if len(more):  # The order must not reveal which images have a hidden label and which have none.
             own = np.append(own[:budget], stream(seed, "shard", client).permutation(np.append(own[budget:], more)))
         shards.append(Shard(Rows(dataset.train.images, own), labels[own], budget))
 
@@ -180,7 +180,10 @@ def build(settings: Settings, seed: int, dataset: Dataset, public_dataset: Datas
 def _deal(
     settings: Settings, seed: int, dataset: Dataset, known: Indices, unknown: Indices
 ) -> list[tuple[Indices, Indices]]:
-    """Each client's images with a label, and those without. The latter have no class to skew, and are spread evenly."""
+    """Each client's labeled and unlabeled images.
+
+    Unlabeled images have no class to skew by, so they are spread evenly.
+    """
     labels, clients, rng = dataset.train.labels[known], settings.clients, stream(seed, "partition")
     if settings.partition == "natural":
         assert dataset.owners is not None
@@ -199,7 +202,7 @@ def _deal(
 
 
 def partition_inputs(settings: Settings) -> dict[str, object]:
-    """What decides, with the seed, which client holds which image."""
+    """The settings that, together with the seed, decide which client holds which image."""
     keys = (
         "dataset",
         "train_size",

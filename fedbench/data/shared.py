@@ -1,4 +1,4 @@
-"""A verified dataset as one file that processes map, so that all of them share one copy in memory."""
+"""Stores a verified dataset as one memory-mapped file, so that all processes share one copy in memory."""
 
 from collections.abc import Callable
 from pathlib import Path

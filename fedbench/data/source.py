@@ -19,7 +19,7 @@ class Description:
     shape: Shape
     mirror: bool  # whether a left-right flip keeps an image's class
     class_names: tuple[str, ...] = ()
-    clients: int | None = None  # if its training images have owners
+    clients: int | None = None  # the number of natural clients, if the data has them
     client_names: tuple[str, ...] = ()
     unlabeled: int = 0  # training images that nobody has labeled
     repeated: int = 0  # test images that are also training images

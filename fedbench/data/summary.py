@@ -18,7 +18,7 @@ def contents(name: str, data: Description) -> str:
 
 
 def cautions(data: Description) -> list[str]:
-    """What a reader of its accuracies must know."""
+    """Warnings about the dataset that affect how its accuracies should be read."""
     found = [f"These classes have no test image: {_listed(data.untested)}."] * bool(data.untested)
     repeated = f"{data.repeated:,} of its {data.test_size:,} test images are also training images."
     return found + [repeated] * bool(data.repeated)

@@ -26,7 +26,7 @@ class Evaluator:
     def __init__(self, cell: Cell, data: Scenario, device: torch.device) -> None:
         self.cell, self.data, self.device = cell, data, device
         self.curve_data = fixed_subset(data.scored, CURVE_IMAGES)
-        self.fitted: list[nn.Module] = []  # what `final` trained on the row's behalf
+        self.fitted: list[nn.Module] = []  # the probes that `final` fitted, if the row is a probe's own
 
     def curve(self, method: Method) -> Metrics:
         scores = evaluate(predictors(method), self.data, self.curve_data, self.device)
@@ -44,7 +44,7 @@ def predictors(method: Method) -> list[nn.Module]:
 
 
 def evaluate(models: list[nn.Module], scenario: Scenario, split: Split, device: torch.device) -> Metrics:
-    """`accuracy` and `local_accuracy` in percent, each a mean over clients. `models` has an entry for each."""
+    """`accuracy` and `local_accuracy` in percent, each a mean over clients. `models` has one per client."""
     images = torch.from_numpy(split.images).to(device)
     hits = {}
     for client, model in enumerate(models):
@@ -57,7 +57,7 @@ def evaluate(models: list[nn.Module], scenario: Scenario, split: Split, device: 
 
 
 def class_hits(scores: Tensor, split: Split, classes: int, owner: str) -> Indices:
-    """The right answers in each class."""
+    """The number of correct predictions in each class."""
     if not scores.isfinite().all():
         raise Diverged(f"{owner} predicts values that are not finite")
     right = scores.argmax(1).cpu().numpy() == split.labels
@@ -69,7 +69,10 @@ def accuracy(hits: Indices, split: Split) -> float:
 
 
 def local_accuracy(hits: Indices, split: Split, shard: Shard) -> list[float]:
-    """The accuracy under the shard's class mix, or nothing if `split` has none of its classes."""
+    """The accuracy weighted by the shard's class distribution, in a list.
+
+    The list is empty if `split` has none of the shard's classes.
+    """
     class_sizes = np.bincount(split.labels, minlength=len(hits))
     scored = class_sizes > 0
     mix = shard.class_counts(len(hits))[scored]
@@ -77,7 +80,7 @@ def local_accuracy(hits: Indices, split: Split, shard: Shard) -> list[float]:
 
 
 def weights_hash(models: Iterable[nn.Module]) -> str:
-    """Depends on the values alone, not on their names or memory layout."""
+    """A hash of the models' tensors. It depends on their values alone, not on names or memory layout."""
     digest = hashlib.sha256()
     for model in models:
         for tensor in model.state_dict().values():

@@ -1,4 +1,4 @@
-"""What a finished cell keeps for the eye: a map of its embeddings, and its reconstructions."""
+"""The visualizations that a finished cell stores: a t-SNE map of its embeddings, and its reconstructions."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _PERPLEXITY = 30
 
 
 def tsne(embeddings: NDArray[np.float32], seed: int) -> list[list[float]]:
-    """Two coordinates for each embedding. It is stored, so that a figure needs neither weights nor data."""
+    """Two t-SNE coordinates for each embedding. They are stored, so that a figure needs neither weights nor data."""
     from sklearn.manifold import TSNE  # Slow to import, and only unsupervised cells need it.
     from threadpoolctl import threadpool_limits
 
@@ -30,7 +30,7 @@ def tsne(embeddings: NDArray[np.float32], seed: int) -> list[list[float]]:
 
 
 def save_pairs(images: Tensor, reconstructions: Tensor, path: Path) -> None:
-    """The first images in a row, above their reconstructions."""
+    """Saves a PNG with the first images in a row, above their reconstructions."""
     rows = [torch.cat(list(row[:PAIRS]), dim=2) for row in (images, reconstructions)]
     pixels = (torch.cat(rows, dim=1).clamp(0, 1) * 255).round().byte().expand(3, -1, -1)
     with atomic(path) as file:

@@ -29,7 +29,7 @@ from fedbench.training.federation import Federation
 from fedbench.training.inference import evaluating, infer
 from fedbench.training.runtime import Runtime
 
-CURVE_BANK = 2000  # labeled training images behind a point of the curve
+CURVE_BANK = 2000  # labeled training images that the probe is fitted on at each point of the curve
 
 
 def embedding_spread(features: Tensor) -> float:
@@ -38,7 +38,10 @@ def embedding_spread(features: Tensor) -> float:
 
 
 class ProbeEvaluator(Evaluator):
-    """A probe is fitted on the labeled images: on all clients' for `accuracy`, and on one's for `local_accuracy`."""
+    """Scores encoders with a probe.
+
+    The probe is fitted on all clients' labeled images for `accuracy`, and on one client's for `local_accuracy`.
+    """
 
     def __init__(self, cell: Cell, data: Scenario, device: torch.device) -> None:
         super().__init__(cell, data, device)
@@ -89,7 +92,7 @@ class ProbeEvaluator(Evaluator):
         return means | {"readouts": list(method.readouts(method.clients[0]))}
 
     def illustrate(self, method: Method, folder: CellFolder) -> None:
-        """With the first client's models."""
+        """Stores a t-SNE map and any reconstructions, made with the first client's models."""
         client = method.clients[0]
         features = self._features(method.predictor(client), self.curve_data, client)
         name, head = next(iter(method.readouts(client).items()), ("features", nn.Identity()))

@@ -13,11 +13,11 @@ from fedbench.execution.messages import WorkerSlot
 from fedbench.training.runtime import GpuMode, Runtime
 
 _CONTROL_GROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-CLIENT_MODELS_SHARE = 0.4  # of a worker's memory; past it they move to disk
+CLIENT_MODELS_SHARE = 0.4  # of a worker's memory; clients' models that need more are offloaded to disk
 
 
 def slots(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes: int, cells: int) -> list[WorkerSlot]:
-    """By default a GPU has one worker, and a CPU as many as its cores and free memory allow."""
+    """A slot for each worker. By default a GPU has one worker, and a CPU as many as its cores and free memory allow."""
     chosen, memory = resolve(device), free_memory()
     if chosen != ["cpu"]:
         try_all(chosen)
@@ -27,7 +27,7 @@ def slots(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes
 
 
 def runtime(slot: WorkerSlot) -> Runtime:
-    """On the worker's own machine."""
+    """The runtime for a slot. Call it on the worker's machine, since it looks up the GPUs there."""
     chosen = resolve(slot.device)
     device = torch.device(chosen[slot.number % len(chosen)])
     mode = GpuMode(slot.gpu_mode) if device.type == "cuda" else GpuMode.eager
@@ -66,7 +66,10 @@ def free_memory() -> int:
 
 
 def _limits(controller: str, *names: str) -> list[list[int]]:
-    """What a container or a batch job may use. Version 1 of cgroups has a tree for each controller, and 2 has one."""
+    """The cgroup limits of a container or a batch job.
+
+    Version 1 of cgroups has a tree for each controller, and version 2 has a single tree.
+    """
     lines = (line.split(":", 2) for line in (_MEMBERSHIP.read_text() if _MEMBERSHIP.exists() else "").splitlines())
     own = Path(next((path for _, named, path in lines if controller in named.split(",")), "").lstrip("/"))
     folders = [_CONTROL_GROUPS / controller / group for group in (own, *own.parents)]

@@ -27,7 +27,7 @@ def seconds_of_all(cells: Sequence[Cell], device: str) -> list[float]:
 
 
 def cell_seconds(cell: Cell, device: str) -> float:
-    """The cell's steps, times a timed step of its model, scaled by what its method declares."""
+    """The cell's estimated time: its number of steps × the measured time of one step × its method's `cost`."""
     settings, method = cell.settings, registry.method(cell.method)
     sizes = scenario.sizes(settings, cell.data)
 
@@ -108,7 +108,7 @@ def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, de
 class Forecast:
     """The time left: the estimates, corrected by how fast the cells have really gone."""
 
-    _PRIOR_SECONDS = 20  # The estimates count as much as so many seconds of observation.
+    _PRIOR_SECONDS = 20  # The initial estimates weigh as much as this many seconds of observation.
 
     def __init__(self, workers: int) -> None:
         self.workers = workers

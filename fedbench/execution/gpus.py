@@ -21,7 +21,10 @@ def visible() -> list[str]:
 
 
 def try_all(gpus: Sequence[str]) -> None:
-    """torch also sees a GPU for which it has no kernels, or that another program has taken."""
+    """Raises InputError unless every GPU can run a convolution.
+
+    torch also lists a GPU for which it has no kernels, or that another program has taken.
+    """
     apart(_convolve, list(gpus))
 
 

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WorkerSlot:
-    """Where a worker process runs. It keeps that for life."""
+    """The device and resources of a worker process, which are fixed for its lifetime."""
 
     device: str = "cpu"  # as `--device` gives it
-    number: int = 0  # Among a machine's workers. It picks the GPU.
+    number: int = 0  # its index among the machine's workers, which selects the GPU
     memory: int | None = None  # bytes that it may use
     gpu_mode: str = "eager"
 
@@ -23,8 +23,8 @@ class Job:
     cell: "Cell"
     folder: Path
     datasets: Path  # a folder of `fedbench.data.shared` files
-    pause_after: int | None = None  # a round
-    seconds: float | None = None  # after which it pauses too, once its stage ends
+    pause_after: int | None = None  # the round after which the cell pauses
+    seconds: float | None = None  # a time limit, after which the cell pauses at the end of its current stage
     wait: bool = True  # whether to wait if another command is running the cell
 
 
@@ -33,5 +33,5 @@ class Update:
     share_done: float
     new_metrics: bool = False
     ended: bool = False
-    is_busy: bool = False  # It ended at once, because another command has the cell.
+    is_busy: bool = False  # The job ended at once, because another command is running the cell.
     error: str | None = None  # a failure that could not be stored

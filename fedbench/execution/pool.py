@@ -1,4 +1,4 @@
-"""A pool of worker processes in which one that dies costs only its own cell."""
+"""A pool of worker processes. If a worker dies, only the cell that it was running fails."""
 
 import pickle
 import queue
@@ -24,7 +24,7 @@ class _Worker:
 
 
 class Pool:
-    """Workers start when they are first needed, one at each slot."""
+    """Runs cells in local worker processes, one per slot. Each starts when it is first needed."""
 
     def __init__(self, slots: Sequence[WorkerSlot], store: Store, staging: Staging) -> None:
         self._store, self._staging = store, staging
@@ -63,7 +63,7 @@ class Pool:
                 self._retire(worker)  # After some CUDA errors, every later call of that process fails too.
             if update.ended:
                 worker.task = None
-            if update.is_busy:  # Other cells first. By then the other command may have finished this one.
+            if update.is_busy:  # Retry it last. By then the other command may have finished it.
                 self._waiting.append((key, replace(job, wait=True)))
             else:
                 yield key, update
@@ -86,7 +86,7 @@ class Pool:
 
 
 def record_failure(cell: Cell, folder: CellFolder, cause: str) -> Update:
-    """For a cell whose worker could not."""
+    """Records the failure of a cell whose worker could not record it."""
     try:
         with folder.lock().acquire(timeout=0):
             if not folder.is_finished():

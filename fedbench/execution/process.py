@@ -24,13 +24,16 @@ _HUGE_PAGES = "glibc.malloc.hugetlb=1"  # A step sweeps tens of megabytes, which
 
 
 def environment() -> dict[str, str]:
-    """The user's own variables win."""
+    """The environment variables of a worker process. The user's own take precedence."""
     tunables = ":".join(filter(None, [_HUGE_PAGES, os.environ.get("GLIBC_TUNABLES")]))
     return _ENVIRONMENT | dict(os.environ) | {"GLIBC_TUNABLES": tunables}
 
 
 class WorkerProcess:
-    """`receive` gets each update on a thread of its own, and then None when the process has ended."""
+    """A worker subprocess.
+
+    `receive` is called on a separate thread with each update, and with None when the process has ended.
+    """
 
     def __init__(self, slot: WorkerSlot, receive: Callable[[Update | None], None], folder: Path | None = None) -> None:
         self._process = subprocess.Popen(
@@ -51,7 +54,7 @@ class WorkerProcess:
             self._process.stdin.flush()
 
     def stop(self) -> str:
-        """Kills the process, which is safe because every write is atomic. Says what had ended it."""
+        """Kills the process, which is safe because every write is atomic. Returns a message on how it ended."""
         self._process.kill()
         assert self._process.stdin
         with suppress(OSError):

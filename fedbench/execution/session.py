@@ -42,7 +42,10 @@ class Resources:
 
 
 class Session:
-    """`expected` maps the key of each task that lacks a result to its cell, or to one that costs as much."""
+    """Runs one command's cells and reports their progress.
+
+    `expected` maps the key of each task that lacks a result to its cell, or to a cell of the same cost.
+    """
 
     def __init__(
         self, suite: Suite, scale: str, expected: dict[str, Cell], resources: Resources, console: Console
@@ -96,7 +99,7 @@ class Session:
         return executor or opening.enter_context(Pool(self._slots, resources.store, staging))
 
     def announce(self) -> None:
-        """Estimates the time, and says so."""
+        """Prints the estimated time, with advice on idle cores, memory and long runs."""
         if not self._expected:
             return
         used = list(dict.fromkeys(slot.device for slot in self._slots))
@@ -108,7 +111,7 @@ class Session:
         hardware = f"{count} worker{'s' * (count > 1)} " + (f"on {', '.join(used)}" if used else "like this CPU")
         self._console.print(f"Estimated time: about {in_words(seconds)}, with {hardware}.", soft_wrap=True)
         if used == ["cpu"] and len(self._expected) == count and count * self._threads < (cores := devices.cores()):
-            threads = f", or `--set threads={cores // count}`, which makes cells of their own"
+            threads = f", or `--set threads={cores // count}`, which is stored as separate cells"
             advice = f"add seeds with `--set seeds=[...]`{threads * (cores // count > self._threads)}"
             self._console.print(
                 f"That uses {count * self._threads} of {cores} cores. To use the rest, {advice}.", soft_wrap=True
@@ -131,7 +134,7 @@ class Session:
         self._executor.submit(run.key, cell, pause_after)
 
     def stops(self) -> Iterator[RunInfo]:
-        """Runs what is submitted, before or meanwhile, and yields each task when it ends or pauses."""
+        """Runs the submitted tasks, including any submitted meanwhile, and yields each when it ends or pauses."""
         for key, update in self._executor.updates() if self._executor else ():
             run = self._runs[key]
             if update.error:
@@ -145,7 +148,7 @@ class Session:
                 self.mirror.sync(run)
 
     def settle(self, run: RunInfo) -> None:
-        """Reports a task as over."""
+        """Reports a finished task to MLflow and to the progress display."""
         self.mirror.sync(run)
         if run.key not in self._expected:
             return

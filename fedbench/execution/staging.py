@@ -20,7 +20,10 @@ _PREFIX = ".shared-"
 
 
 class Staging:
-    """They lie in a folder within the output folder, for as long as the command runs."""
+    """A temporary folder of the files that workers read.
+
+    It is inside the output folder, and lasts as long as the command.
+    """
 
     def __init__(self, out: Path, data_dir: Path, console: Console) -> None:
         self._out, self._data_dir, self._console = out.absolute(), data_dir, console
@@ -28,7 +31,7 @@ class Staging:
 
     def __enter__(self) -> Self:
         with FileLock(self._out / ".shared.lock"):
-            for left in self._out.glob(f"{_PREFIX}*"):  # by commands that were killed
+            for left in self._out.glob(f"{_PREFIX}*"):  # left behind by commands that were killed
                 with suppress(Timeout, OSError), FileLock(left / ".lock", timeout=0):
                     shutil.rmtree(left)
             self.folder = Path(mkdtemp(prefix=_PREFIX, dir=self._out))
@@ -41,13 +44,13 @@ class Staging:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def prepare_all(self, cells: Iterable[Cell]) -> None:
-        """So that a missing dataset stops the command before any training."""
+        """Fetches what all the cells need, so that a missing dataset stops the command before any training."""
         for cell in cells:
             self.prepare(cell)
         catalog.forget()
 
     def prepare(self, cell: Cell) -> Cell:
-        """Fetches what the cell needs. The cell that it returns names only files that are here."""
+        """Fetches what the cell needs, and returns the cell with any Hugging Face name replaced by a local file."""
         for reference, data in cell.datasets.items():
             if not shared.file_of(data, self.folder).exists():
                 if catalog.needs_download(reference, self._data_dir):

@@ -25,20 +25,20 @@ from fedbench.training.optimizer import Optimizer
 
 
 class Method(ABC):
-    """A federated algorithm: `setup` builds its models, `round` trains them, and `predictor` hands one over.
+    """A federated algorithm: `setup` builds its models, `round` trains them, and `predictor` returns one to score.
 
     Every attribute that a method sets is checkpointed. Models and learners must be made in `setup`. Tensors,
-    arrays, numbers, text, and lists and dicts of them may come and go at any time.
+    arrays, numbers, text, and lists and dicts of them may be added or removed at any time.
     """
 
     name: ClassVar[str]  # The name of a built-in method. One in a file of your own needs none.
-    uses_labels: ClassVar[bool] = True  # If not, clients show it none, and a probe scores its encoders.
+    uses_labels: ClassVar[bool] = True  # If False, it sees no labels, and a probe scores its encoders.
     label_places: ClassVar[tuple[str, ...]] = ("clients",)  # the values of `labels_at` with which it can run
     uses_public: ClassVar[bool] = False  # whether it reads `self.public`
     # False if a loss changes a model's weights or mode only for the forward pass, which must then not be repeated.
     allows_recomputation: ClassVar[bool] = True
     cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
-    # Settings and options under which every part of the method acts within the tiny runs of `fedbench check`.
+    # Settings and options that make every part of the method take effect in the tiny runs of `fedbench check`.
     tiny_run: ClassVar[Mapping[str, Any]] = {}
 
     @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Method(ABC):
     def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
         """Sets the global `model` to the weighted mean of the updates. Override it for another rule on the server.
 
-        Take every update, and change `model` only after the last: a client may train only as its update is taken.
+        Read every update before you change `model`: a client may train only at the moment its update is read.
         """
         average = Average()
         for update in updates:
@@ -87,11 +87,11 @@ class Method(ABC):
         average.write_to(model)
 
     def readouts(self, client: Client) -> dict[str, nn.Module]:
-        """Without labels: heads on the features, whose outputs are probed too, as `<name>_accuracy`."""
+        """For an unsupervised method: heads on the features, whose outputs are also probed, as `<name>_accuracy`."""
         return {}
 
     def decoder(self, client: Client) -> nn.Module | None:
-        """Without labels: a model from the features back to images, to be scored on unseen ones."""
+        """For an unsupervised method: a model that reconstructs images from features. It is scored on unseen images."""
         return None
 
     @classmethod
@@ -173,7 +173,7 @@ class Method(ABC):
         return learner
 
     def server_batches(self, draw: Draw, epochs: int = 1) -> Iterator[Batch]:
-        """Batches for so many epochs over samples that the server holds."""
+        """Batches for `epochs` epochs over samples that the server holds."""
         steps = epochs * math.ceil(len(draw.samples) / (draw.batch_size or self.settings.batch_size))
         return self._federation.batcher.batches(draw, steps, SERVER, "samples")
 
@@ -198,7 +198,7 @@ class Method(ABC):
         return order.to(self._federation.device, non_blocking=True)
 
     def log(self, name: str, value: Tensor | float) -> None:
-        """Records a metric. The round's figure is the mean of its values."""
+        """Records a metric. The round reports the mean of the values logged under `name`."""
         self._federation.round_metrics.log(name, value)
 
     def log_pseudo_labels(self, client: Client | Batch, labels: Tensor) -> None:

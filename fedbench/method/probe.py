@@ -1,4 +1,4 @@
-"""The base of every probe, and the frozen encoders that a probe's own row can score."""
+"""The base class of probes, and the frozen encoders that are scored when a probe is a row's method."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ class Probe(Method):
 
     @dataclass(frozen=True)
     class Options(Method.Options):
-        encoder: str = option(UNTRAINED, "In a row of the probe's own: untrained, pixels, or a file of weights.")
+        encoder: str = option(
+            UNTRAINED,
+            "The features to probe when the probe is a row's method: untrained, pixels, or a file of weights.",
+        )
 
     @abstractmethod
     def fit(self, features: Tensor, labels: Tensor) -> nn.Module:
@@ -40,7 +43,7 @@ class Probe(Method):
 
 
 class FrozenEncoder(Method):
-    """Takes the place of an unsupervised method in a probe's own row."""
+    """Supplies the fixed features in a row whose method is a probe: pixels, an untrained encoder, or a saved one."""
 
     uses_labels = False
 

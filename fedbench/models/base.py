@@ -45,7 +45,7 @@ def build_backbone(model: type[Backbone], shape: Shape) -> Backbone:
 
 
 def _plain_images(backbone: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """A user's model may count on the usual memory layout, for `view`, and on having the batch to itself."""
+    """Gives a user's model a contiguous copy of the batch, since it may call `view` on it or change it in place."""
     return tuple(images.clone(memory_format=torch.contiguous_format) for images in inputs)
 
 
@@ -63,5 +63,5 @@ class Classifier(nn.Module):
 
 
 def standardize(images: Tensor) -> Tensor:
-    """Centres pixels with constants: a dataset's own statistics would be knowledge that no client has."""
+    """Normalizes pixels with fixed constants, because no client would know the statistics of the whole dataset."""
     return ((images - 0.5) * 4).contiguous(memory_format=torch.channels_last)

@@ -41,7 +41,7 @@ class Cnn(Backbone):
     def forward(self, images: Tensor) -> Tensor:
         maps: Tensor = self.layers(standardize(images))
         features = maps.permute(0, 2, 3, 1).flatten(1)  # In memory order, so nothing is copied.
-        # On thousands of positive features, each step of Adam would throw all the logits about.
+        # Without normalization, thousands of positive features would make each Adam step shift all the logits too far.
         return F.layer_norm(features, (self.width,)) * (FEATURE_LENGTH / math.sqrt(self.width))
 
 

@@ -19,7 +19,7 @@ _TORCHS_OWN = frozenset(vars(nn.Module())) - {"training"}
 def mark_frozen(model: nn.Module) -> None:
     """Notes what a new model's author has frozen: the weights without a gradient, and the modules in eval mode.
 
-    A model that is wholly in eval mode was only left so, as after a pass that measures its width. In it, only the parts
+    A model that is wholly in eval mode is taken to be left so by accident, as after measuring its width. Only its parts
     whose weights are all frozen stay in that mode.
     """
     parts = [model] if model.training else [module for module in model.modules() if _has_only_frozen_weights(module)]
@@ -44,7 +44,7 @@ def start_training(model: nn.Module) -> None:
 
 @contextmanager
 def keeping_modes(model: nn.Module) -> Iterator[None]:
-    """Afterwards, each submodule is in the mode that it had."""
+    """Restores each submodule's train or eval mode when the block ends."""
     modes = [(module, module.training) for module in model.modules()]
     try:
         yield
@@ -56,7 +56,7 @@ def keeping_modes(model: nn.Module) -> Iterator[None]:
 
 
 def changing_tensors(model: nn.Module) -> dict[Tensor, int]:
-    """The tensors of its state dict that are not frozen, each with its entries, counting any dropped for speed."""
+    """Maps each tensor of the state dict that is not frozen to its size, counting any entries dropped for speed."""
     found: dict[Tensor, int] = {}
     for module in model.modules():
         own = vars(module)
@@ -70,7 +70,10 @@ def changing_tensors(model: nn.Module) -> dict[Tensor, int]:
 
 
 def detach_attributes(model: nn.Module) -> None:
-    """A module that keeps a result of its last pass, as weight norm does, could not be copied."""
+    """Detaches the tensors that modules keep from their last pass, as weight norm does.
+
+    Otherwise the model could not be copied.
+    """
     for module in model.modules():
         for name in vars(module).keys() - _TORCHS_OWN:
             vars(module)[name] = _detached(vars(module)[name])
@@ -88,7 +91,10 @@ def _detached(value: Any) -> Any:
 
 @torch.no_grad()
 def copy_extras(target: nn.Module, source: nn.Module) -> None:
-    """With `copy_weights`, this makes a used copy of `source` as good as a new one, in less time."""
+    """Copies the modes, attributes and buffers that the state dict lacks.
+
+    Together with `copy_weights`, this resets a used copy of `source` faster than a new deep copy.
+    """
     pairs = list(zip(target.modules(), source.modules(), strict=True))
     for own, other in (pair for pair in pairs if not isinstance(pair[0], torch.jit.ScriptModule)):
         mine, theirs = vars(own), vars(other)
@@ -134,6 +140,6 @@ def restore_extras(model: nn.Module, saved: list[dict[str, Any]], device: torch.
         for name, stored in values.items():
             value = plain_values.restored(stored, device)
             if _is_like(buffer := module._buffers.get(name), value):
-                buffer.copy_(value)  # It may lie in a file that the client's model was moved to.
+                buffer.copy_(value)  # In place, since the buffer may be offloaded to disk.
             elif name not in vars(module) or vars(module)[name] is not value:
                 setattr(module, name, value)

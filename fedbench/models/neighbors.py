@@ -10,7 +10,10 @@ _COSINES_AT_ONCE = 2**22
 
 
 class NearestNeighbors(nn.Module):
-    """Maps features to class votes. The nearest of the bank by cosine vote with weight exp(cosine / temperature)."""
+    """Maps features to class votes.
+
+    The nearest neighbours in the bank, by cosine similarity, vote with weight exp(cosine / temperature).
+    """
 
     bank: Tensor
     labels: Tensor

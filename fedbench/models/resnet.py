@@ -50,7 +50,11 @@ def fold(network: nn.Module, example: Tensor) -> None:
 
 
 class ResNet18(Backbone):
-    """At 32x32, layer4 works on 1x1 maps, and folding leaves 4.2M of the 11.2M weights. Grey images are repeated."""
+    """torchvision's ResNet-18.
+
+    At 32x32, layer4 works on 1x1 maps, and dropping the weights that only ever see padding leaves 4.2M of the 11.2M.
+    Grey images are repeated over three channels.
+    """
 
     width = 512
 
@@ -71,7 +75,7 @@ class ResNet18(Backbone):
         return features
 
     def export(self) -> dict[str, Tensor]:
-        """torchvision's state dict, without `fc`. Dead taps are zero."""
+        """torchvision's state dict, without `fc`. The taps that folding dropped are zero."""
         state: dict[str, Tensor] = self.network.state_dict()
         return state | {name: F.pad(state[name], conv.margins) for name, conv in self._folded().items()}
 

@@ -28,7 +28,7 @@ class SavedWeights:
     model_of_client: list[int] | None  # None if one model serves all
 
     def load_into(self, backbone: Backbone, index: int = 0) -> None:
-        """The backbone may lie under any prefix, among other tensors."""
+        """Loads model `index` into `backbone`. Its tensors may be stored under any prefix, among other tensors."""
         try:
             backbone.load_state_dict(backbone.state_dict() | self._matching(index, backbone.state_dict()))
         except InputError as mismatch:
@@ -84,7 +84,7 @@ def download(name: str) -> Path:
         return Path(hf_hub_download(name, "model.safetensors"))
     except Exception as error:  # Its errors have no common base.
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"init: {name} is no file here, and Hugging Face did not give it: {cause}") from error
+        raise InputError(f"init: {name} is not a local file, and its Hugging Face download failed: {cause}") from error
 
 
 def read(path: Path, name: str | None = None) -> SavedWeights:
@@ -116,7 +116,10 @@ def load(path: Path) -> Any:
 
 
 def _as_state(content: Any, path: Path) -> State:
-    """Nested dicts, as in a training checkpoint, become prefixes."""
+    """Flattens a file's content into a state dict.
+
+    The keys of nested dicts, as in a training checkpoint, become prefixes.
+    """
 
     def flatten(value: Any, prefix: str) -> State:
         if not isinstance(value, dict):

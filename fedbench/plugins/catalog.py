@@ -39,7 +39,7 @@ def resolve(text: str, folder: Path) -> str:
 
 @cache
 def describe(reference: str, image_size: int | None = None) -> Description:
-    """Needs no files for a named dataset."""
+    """The description of a dataset. For a named dataset, no file is read."""
     if reference in registry.named_sources():
         if image_size:
             raise InputError(f"`image_size` is for a folder of images, and {reference} keeps its own size")
@@ -47,7 +47,7 @@ def describe(reference: str, image_size: int | None = None) -> Description:
     dataset = _load_file(Path(reference), image_size)
     clients = None if dataset.owners is None else int(dataset.owners.max()) + 1
     names = dataset.class_names or [str(label) for label in range(dataset.classes)]
-    # Nothing says that a user's images survive a flip, and text or X-rays do not.
+    # A flip may change the class of a user's images, as with text or X-rays, so `mirror` is off.
     return Description(
         dataset.fingerprint,
         len(dataset.train),
@@ -127,7 +127,7 @@ def _load_named(name: str, root: Path) -> Dataset:
     else:
         dataset = _download(source, root)
     dataset = dataset.canonical()
-    _verify(dataset, source, str(location), remedy if location != root else "Its library has changed its copy.")
+    _verify(dataset, source, str(location), remedy if location != root else "The library that ships it has changed it.")
     return dataset
 
 

@@ -44,7 +44,7 @@ def split(reference: str) -> tuple[Path, str] | None:
 
 
 def public_name(reference: str) -> str:
-    """Without folders, because records get published."""
+    """The reference without its folders, because records get published."""
     parts = split(reference)
     return f"{parts[0].name}:{parts[1]}" if parts else reference
 
@@ -69,21 +69,21 @@ def find(path: Path, name: str, base: type[T]) -> type[T]:
     found = {member.__name__: member for member in candidates(path, base)}
     if not name and len(found) > 1:
         choices = " or ".join(f"{path.name}:{each}" for each in found)
-        raise InputError(f"{path} defines several, so name one: {choices}")
+        raise InputError(f"{path} defines several classes, so name one: {choices}")
     if name and name not in found:
         raise InputError(f"{path}: {unknown('class', name, found)}")
     return found[name or next(iter(found))]
 
 
 def forget() -> None:
-    """Files are read anew from here on, since a notebook outlives edits to them."""
+    """Clears the cached source of the user's files, which may be edited while a notebook keeps running."""
     unload()
     _read.cache_clear()
     neighbours.cache_clear()
 
 
 def unload() -> None:
-    """Files run anew from here on, so that a cell inherits neither the globals nor the imports of another."""
+    """Unloads the user's modules, so that a cell inherits neither the globals nor the imports of another."""
     for clear in _caches:
         clear()
     sys.path[:] = [folder for folder in sys.path if folder not in _added_to_path]
@@ -93,13 +93,13 @@ def unload() -> None:
 
 
 def running() -> str | None:
-    """The user's file whose top level has led here, if any."""
+    """The user's file whose top-level code is on the call stack, if any."""
     frames = (frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>")
     return next((each.f_code.co_filename for each in frames if _PREFIX in each.f_globals.get("__name__", "")), None)
 
 
 class _AsRead(SourceFileLoader):
-    """Runs the text that a cell's id was made from, whatever has happened to the file since."""
+    """Loads the cached source from which the cell's id was computed, even if the file has changed since."""
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(_read(Path(self.path)), self.path, "exec", dont_inherit=True)
@@ -170,7 +170,7 @@ def neighbours(path: Path) -> list[Path]:
 
 
 def _module_names(path: Path) -> set[str]:
-    """Of a file's neighbours, and of the packages that hold them."""
+    """The module names of the local files that `path` imports, and of the packages that hold them."""
     files = [each.relative_to(path.parent).with_suffix("").parts for each in neighbours(path)]
     return {".".join(parts[:end]) for parts in files for end in range(1, len(parts) + 1)}
 

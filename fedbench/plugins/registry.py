@@ -41,7 +41,10 @@ def methods() -> dict[str, type[Method]]:
 
 @cache
 def installed(kind: str) -> dict[str, EntryPoint]:
-    """Other packages' methods or models. Each is imported only when it is used, so a broken one stops no other."""
+    """The methods or models that other packages register.
+
+    Each is imported only when it is used, so a broken one does not affect the others.
+    """
     found = entry_points(group=f"fedbench.{kind}s")
     return {point.name.lower(): point for point in found if point.name.lower() not in _built_in(kind)}
 

@@ -2,8 +2,8 @@
 
 The built-in code consists of parts: each method, each model, the building blocks that only some methods use, and the
 harness, which is all the rest. `versions.json` gives each part's version and the digest of the source that it stands
-for. Any other source is a version of its own, so an edit never finds an old result. `scripts/update_versions.py` lets
-new source keep the old version, but only while the part's pinned figures hold.
+for. Any other source counts as a new version, so edited code never reuses a result. `scripts/update_versions.py` lets
+new source keep the old version, but only if the part's pinned test results are unchanged.
 """
 
 import inspect
@@ -70,7 +70,7 @@ def _classes() -> dict[str, type]:
 
 
 def _used(classes: list[type], files: list[Path]) -> set[str]:
-    """The parts behind these classes, whose code lies in `files`."""
+    """The names of the parts that these classes use. `files` holds the classes' source files."""
     methods = {name: Path(inspect.getfile(member)) for name, member in registry.methods().items()}
     named = {name for file in files if file not in _model_files() for name in loader.identifiers(file)}
     used = {HARNESS, *(name for name, file in methods.items() if file in files)}
@@ -81,5 +81,8 @@ def _used(classes: list[type], files: list[Path]) -> set[str]:
 
 
 def _model_files() -> set[Path]:
-    """Several models share a file, so a name in one of these does not mean that it is used."""
+    """The files of the built-in models.
+
+    Several models share a file, so a name that appears in one is not necessarily used.
+    """
     return {file for name in BACKBONES for file in parts()[name]}

@@ -1,4 +1,4 @@
-"""Draws a suite's figures: curves over the rounds, final figures against a swept key or the traffic, or t-SNE maps."""
+"""Draws a suite's figures: learning curves, final metrics against a swept key or the traffic, and t-SNE maps."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ _LABELS = {
     "reconstruction_error": "Reconstruction error (MSE)",
     "effective_sample_size": "Effective samples in a batch",
 }
-_SAMPLED_SCORE = "Curves may be scored on a sample, and end off the table's figures."
+_SAMPLED_SCORE = "Curves may be scored on a sample, so their last points can differ from the table."
 _SAMPLED_PROBE = "A curve's probe may be fitted on a sample, and score less than the table's."
 _MARKERS, _COLOURS = "osD^vPX", 10
 _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
@@ -35,7 +35,7 @@ class _Line:
 
 
 def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
-    """False if the table holds no finished cell of the figure."""
+    """Draws a figure to `path`. Returns False if none of its cells has finished."""
     entries = {
         (row, column): entry
         for (row, column), entry in table.entries.items()
@@ -92,12 +92,18 @@ def _heading(spec: FigureSpec, table: Table) -> str:
 
 
 def _in_colour_order(names: list[str], table: Table) -> list[str]:
-    """A row keeps its colour in every figure of a page, as long as there is a colour for each row."""
+    """The names in the order that assigns colours.
+
+    A row keeps its colour in every figure of a page, if there are enough colours.
+    """
     return table.rows if len(table.rows) <= _COLOURS and set(names) <= set(table.rows) else names
 
 
 def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
-    """A point for each entry. One that sends nothing has no place on a log axis, and is a dashed line."""
+    """Plots each entry's score against its traffic.
+
+    An entry that sends nothing cannot go on a log axis, so it is a dashed line.
+    """
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*entries, strict=True))
     order = _in_colour_order(rows, table)
     with plotting.panels(_heading(spec, table), len(spec.y) * len(columns), path) as axes:

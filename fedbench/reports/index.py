@@ -26,7 +26,7 @@ def is_index(page: bytes) -> bool:
 
 
 def markdown(pages: Mapping[str, Table]) -> str:
-    """`pages` maps each page's relative path to its table."""
+    """The index as Markdown. `pages` maps each page's relative path to its table."""
     return _INTRODUCTION + "".join(_line(path, table) for path, table in pages.items())
 
 

@@ -1,4 +1,4 @@
-"""Finds what older code has stored for a cell, and reads its inputs in today's terms."""
+"""Finds the records that older code stored for a cell, and translates their inputs to the current option names."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from fedbench.store import FINISHED, Record, Store
 
 
 def migrated(inputs: dict[str, Any]) -> dict[str, Any]:
-    """A record's inputs under today's names. An option that came later gets the value that does what was done then.
+    """A record's inputs under the current names. An option added since gets the value that gives the old behaviour.
 
-    An option needs a line here only if its default does something else.
+    An option needs a line here only if its default differs from the old behaviour.
     """
     inputs = dict(inputs)
     if {"share_weights", "reconstruction_weight"} <= inputs.keys():  # Pure-FSSL, or a method derived from it
@@ -23,7 +23,10 @@ def migrated(inputs: dict[str, Any]) -> dict[str, Any]:
 
 
 class OlderRecords:
-    """A key leaves out the defaults, and those can change, so a record is matched by its inputs."""
+    """Finds the records of older code.
+
+    They are matched by their inputs, because a key leaves out the defaults, and defaults can change.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -34,7 +37,7 @@ class OlderRecords:
         return [record for record, differences in self._candidates(cell) if not differences]
 
     def old_defaults(self, cell: Cell) -> dict[str, Any]:
-        """If older code ran the same lines of a suite under other defaults, the values that it had then."""
+        """The options whose defaults have changed since older code ran this entry, with their old values."""
         return next((differences for _, differences in self._candidates(cell) if differences), {})
 
     def _candidates(self, cell: Cell) -> Iterator[tuple[Record, dict[str, Any]]]:

@@ -18,7 +18,7 @@ _FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init)=(['"]?).*[/\\](?
 _SCALES = {
     PAPER: "the suite as written",
     "quick": "a small model and a short run, so these figures cannot confirm or refute a paper's",
-    "smoke": "it only proves that every cell runs, and its figures mean nothing",
+    "smoke": "it only checks that every cell runs, and its accuracies are meaningless",
 }
 
 
@@ -32,7 +32,7 @@ class Grid:
     body: list[list[str]]
     bold: frozenset[tuple[int, int]] = frozenset()
     is_headline: bool = False  # whether `run` prints it
-    notes: tuple[str, ...] = ()  # They stand below it.
+    notes: tuple[str, ...] = ()  # shown below the table
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def compose(table: Table) -> Page:
 
 
 def command(plan: Plan) -> str:
-    """What makes this table. It holds no path of this machine."""
+    """The command that reproduces this table. It holds no local path."""
     suite, selection = plan.suite, plan.selection
     words = [suite.name if suite.is_built_in else suite.path.name]
     words += ["--scale", selection.scale] if selection.scale != PAPER else []
@@ -90,7 +90,7 @@ def _without_folders(plan: Plan, texts: Iterable[str]) -> list[str]:
 
 
 def _scaled_settings(table: Table) -> str:
-    """A suite's notes describe it as written, so a page of another scale says what that changed."""
+    """A sentence on the settings that this scale overrides, since a suite's notes describe it as written."""
     plan = table.plan
     scale = plan.suite.scales[plan.selection.scale]
 
@@ -107,7 +107,7 @@ def assignments(values: dict[str, Any]) -> str:
 
 
 def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str], marks_lost: bool = True) -> Grid:
-    """Leaves out the rows that have nothing to show."""
+    """A grid of `text(row, column)` for each entry, without the rows that have nothing to show."""
 
     def marked(row: str, column: str) -> str:
         own = text(row, column)
@@ -118,13 +118,13 @@ def _grid(table: Table, title: str, caption: str, text: Callable[[str, str], str
 
 
 def _lost_seeds(entry: Entry, whose: str = "") -> str:
-    """A mean over the other seeds is likely too good."""
+    """A note on the seeds that diverged or failed, since a mean over the remaining seeds is likely too high."""
     lost = [f"{entry.count(status)} {status}" for status in ("diverged", "failed") if entry.count(status)]
     return f" ({whose}{', '.join(lost)})" if lost else ""
 
 
 def _lost_by(table: Table, column: str, *roles: str) -> str:
-    """The same for the rows that a difference rests on."""
+    """A note on the diverged or failed seeds of the floor or the ceiling, from which a difference is computed."""
     rows = {"floor": table.plan.suite.floor, "ceiling": table.plan.suite.ceiling}
     return "".join(_lost_seeds(table.entries[str(rows[role]), column], f"{role}: ") for role in roles)
 
@@ -144,7 +144,7 @@ def _accuracy(table: Table) -> Grid:
         caption += f" Encoders are frozen, and scored by {probes}, fitted on all clients' labeled images together."
     grid = _grid(table, "Accuracy", caption, lambda *at: _with_seeds(table, at, scored_on), marks_lost=False)
     bold = {(table.rows.index(row), at) for at, column in enumerate(table.columns, 1) for row in table.leaders(column)}
-    caption += " Bold is the best mean among the rows that have no role and all their seeds." if bold else ""
+    caption += " Bold marks the best mean among rows with no role whose seeds all finished." if bold else ""
     return replace(grid, caption=caption, bold=frozenset(bold), notes=tuple(_accuracy_notes(table)))
 
 
@@ -155,7 +155,7 @@ def _accuracy_notes(table: Table) -> Iterator[str]:
     for name, data in plan.datasets:
         yield from (f"{name}: {caution}" for caution in data_summary.cautions(data))
     if plan.awaiting_tuning:
-        yield "An entry that is not tuned repeats another row. `fedbench tune`, then `run --tuned`, sets it apart."
+        yield "An entry marked not tuned equals another row's until you run `fedbench tune`, then `run --tuned`."
     yield from hidden_records(table)
     if left_out := [row for row in plan.suite.rows if row not in table.rows]:
         yield f"These rows of the suite are left out here: {'; '.join(left_out)}."
@@ -203,7 +203,7 @@ def _gain(table: Table) -> Grid:
         gain = table.gain(row, column)
         return _difference(gain) + _lost_by(table, column, "floor") if gain else ""
 
-    caption = f"Points above {table.plan.suite.floor}, paired by seed, with the 95% interval from two seeds on."
+    caption = f"Points above {table.plan.suite.floor}, paired by seed, with a 95% interval given two or more seeds."
     return _grid(table, "Difference to the floor", caption, text)
 
 
@@ -220,8 +220,10 @@ def _headroom(table: Table) -> Grid:
         return "" if share is None or row == suite.ceiling else f"{round(share)}%"
 
     suite = table.plan.suite
-    caption = f"The headroom is {suite.ceiling} minus {suite.floor}, paired by seed. Each row has its share of it: "
-    caption += f"0% is the floor, and 100% the ceiling. A column with less than {MIN_HEADROOM} points has no shares."
+    caption = (
+        f"The headroom is {suite.ceiling} minus {suite.floor}, paired by seed. Each row shows the share it gains: "
+    )
+    caption += f"0% is the floor, and 100% the ceiling. No share is shown for a headroom under {MIN_HEADROOM} points."
     grid = _grid(table, "Headroom", caption, text)
     points = [
         _difference(headroom) + _lost_by(table, column, "floor", "ceiling")
@@ -250,7 +252,7 @@ def _tuning(table: Table) -> Grid:
         details += ["under other settings or code"] * tuning.is_stale
         return f"{assignments(tuning.values)} ({', '.join(details)})"
 
-    caption = "Chosen on validation labels that the other entries had no use of. Those keep the suite's values."
+    caption = "Chosen on validation labels. Untuned entries did not use those labels, and keep the suite's values."
     return _grid(table, "Tuned options", caption, text, marks_lost=False)
 
 
@@ -264,7 +266,7 @@ def _reported(table: Table) -> Grid:
 
 
 def _local(table: Table) -> Grid:
-    caption = "Each client's accuracy on each class, weighted by its own class mix. Skew makes this task easier."
+    caption = "Mean over clients of per-class accuracy, weighted by the client's class mix. Skew makes this easier."
     caption += " The probe is fitted on that client's labeled images alone." if _probes(table) else ""
     grid = _grid(table, "Local accuracy", caption, lambda *at: _spread(table.entries[at].summary("local_accuracy")))
     return replace(grid, is_headline=bool(_probes(table)))
@@ -284,7 +286,7 @@ def _collapse(table: Table) -> Grid:
         knn, spread = (table.entries[row, column].summary(name) for name in ("knn_accuracy", "embedding_spread"))
         return f"{knn.mean:.1f} / {spread.mean:.2f}" if knn and spread else ""
 
-    caption = "kNN accuracy / spread of the embeddings, on the curve's images. A collapsed encoder has a spread near 0."
+    caption = "kNN accuracy / embedding spread, on the learning curve's images. A spread near 0 means collapse."
     return _grid(table, "Signs of collapse", caption, text)
 
 

@@ -17,7 +17,7 @@ MAX_CLASS_COLUMNS = 12
 
 
 def class_counts(scenario: Scenario) -> Indices:
-    """(clients, classes)"""
+    """The number of images of each class on each client, as (clients, classes)."""
     return np.stack([shard.class_counts(scenario.classes) for shard in scenario.shards])
 
 

@@ -1,4 +1,4 @@
-"""Renders a leaderboard. In every format a user's text stays text."""
+"""Renders a leaderboard. In every format, a user's text is escaped so that it is never read as markup."""
 
 import io
 import re
@@ -53,7 +53,7 @@ def markdown_table(grid: Grid) -> str:
 
 
 def markdown(page: Page, figures: Mapping[str, str]) -> str:
-    """`figures` maps a title to a file beside the page."""
+    """The page as Markdown. `figures` maps each figure's title to a file beside the page."""
     blocks = [f"# {markdown_text(page.title)}", markdown_text(page.scale)]
     for grid in page.grids:
         blocks += [

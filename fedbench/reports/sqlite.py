@@ -26,7 +26,7 @@ def is_damaged(path: Path) -> bool:
 
 
 def ensure(path: Path, initialize: Callable[[str], object]) -> str:
-    """The database's URI. A new one is built elsewhere first: one whose creation was cut short never opens again.
+    """The database's URI. A new database is built elsewhere first, since a half-created one never opens again.
 
     A damaged one is set aside, as it only mirrors the records. The caller holds a lock.
     """

@@ -77,7 +77,7 @@ class Entry:
         return {seed: record for seed, record in self.records.items() if record.status == "done"}
 
     def values(self, name: str) -> dict[int, float]:
-        """A figure for each finished seed: from its result, or else from its last round."""
+        """A metric's value for each finished seed: from its result, or else from its last round."""
         merged = {seed: record.figures for seed, record in self.done.items()}
         return {seed: figures[name] for seed, figures in merged.items() if name in figures}
 
@@ -86,7 +86,7 @@ class Entry:
         return Summary(values) if values else None
 
     def pseudo_labels(self, part: slice) -> tuple[float, float | None] | None:
-        """Over some rounds of each seed: the percent of images with a pseudo-label, and the percent right."""
+        """The percentage of images with a pseudo-label, and the pseudo-labels' precision, over the rounds in `part`."""
         rounds = [each for record in self.done.values() for each in record.rounds[part] if "pseudo_labeled" in each]
         if not rounds:
             return None
@@ -101,14 +101,14 @@ class Table:
         cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)
         for slot in plan.slots:
             cells[slot.row, slot.column][slot.cell.seed] = slot.cell
-        # Files of one name in two folders share a key, and neither's records are the other's older ones.
+        # Two files of the same name in different folders share a key. Neither is an older version of the other.
         versions = Counter(key for key, _ in {(slot.cell.key, slot.cell.code) for slot in plan.slots})
         older = OlderRecords(store) if accept_older_code else None
         self.entries = {
             place: Entry(own, _records(own, store, older if versions[next(iter(own.values())).key] == 1 else None))
             for place, own in cells.items()
         }
-        # By row: the values under which it shows the records that it had before some defaults changed.
+        # For each row whose records predate a change of defaults, the old values that select those records.
         self.old_defaults = {
             row: values
             for (row, _), entry in self.entries.items()
@@ -123,7 +123,7 @@ class Table:
 
     @property
     def readouts(self) -> list[str]:
-        """The names of the second figures that some unsupervised rows have."""
+        """The names of the extra heads whose outputs were probed in some unsupervised rows."""
         return list(dict.fromkeys(name for record in self.records for name in record.result.get("readouts", [])))
 
     def gain(self, row: str, column: str) -> Summary | None:
@@ -141,7 +141,7 @@ class Table:
         return headroom is not None and headroom.mean < MIN_HEADROOM
 
     def share_of_headroom(self, row: str, column: str) -> float | None:
-        """In percent, over the seeds that the row, the floor and the ceiling all have."""
+        """The row's gain as a percentage of the headroom, over the seeds that the row, floor and ceiling all have."""
         ceiling = self.plan.suite.ceiling
         if ceiling is None or self.lacks_headroom(column):
             return None
@@ -159,7 +159,10 @@ class Table:
         return {seed: own[seed] - base[seed] for seed in own if seed in base}
 
     def leaders(self, column: str) -> list[str]:
-        """The ranked rows with the best mean. A row that lacks a seed cannot lead, and one row is no ranking."""
+        """The ranked rows with the best mean.
+
+        Only rows with all their seeds compete, and there must be at least two.
+        """
         if self.lacks_headroom(column):
             return []
         entries = {row: self.entries[row, column] for row in self.rows if self.plan.suite.rows[row].role is None}
@@ -224,7 +227,10 @@ class Table:
 
 
 def _records(cells: dict[int, Cell], store: Store, older: OlderRecords | None) -> dict[int, Record]:
-    """Today's code's records. If it has finished nothing, and older code may stand in, the latest that has."""
+    """The current code's records by seed.
+
+    If none is finished and `older` is given, it returns those of the older version that finished most recently.
+    """
     current = {seed: record for seed, cell in cells.items() if (record := store.folder(cell.id).record())}
     if older is None or any(record.status in FINISHED for record in current.values()):
         return current

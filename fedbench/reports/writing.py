@@ -21,7 +21,10 @@ def write(table: Table, folder: Path, more_figures: dict[str, str] | None = None
 
 
 def _draw_figures(table: Table, folder: Path) -> dict[str, str]:
-    """Title -> file name. Drawing takes seconds, so figures of the same records, by the same code, are kept."""
+    """Draws the figures, and maps each title to its file name.
+
+    Drawing takes seconds, so figures are reused if the records and the plotting code are unchanged.
+    """
     suite, index = table.plan.suite, folder / ".figures.json"
     shown = [
         [*place, *((seed, each.cell["id"], each.result) for seed, each in entry.records.items())]

@@ -25,7 +25,7 @@ def save(state: dict[str, Any], path: Path) -> None:
 
 
 def load(path: Path) -> dict[str, Any] | None:
-    """None if there is no usable checkpoint. Loading runs no code from the file."""
+    """The saved state, or None if there is no usable checkpoint. Loading runs no code from the file."""
     if not path.exists():
         return None
     with path.open("rb") as file:
@@ -40,7 +40,7 @@ def load(path: Path) -> dict[str, Any] | None:
 
 
 def _digest(file: BinaryIO, length: int) -> bytes:
-    """Of the first `length` bytes, after which it leaves the file's position."""
+    """The SHA-256 of the first `length` bytes. The file is left positioned just after them."""
     digest = hashlib.sha256()
     file.seek(0)
     for start in range(0, length, _BLOCK_BYTES):

@@ -30,7 +30,7 @@ from fedbench.store import FORMAT, CellFolder, Metrics
 from fedbench.training.federation import Federation
 from fedbench.training.runtime import Runtime
 
-# Stages that are short beside a checkpoint share one, so that saving never takes more than a twentieth of the time.
+# After a checkpoint, train this many times as long as it took to save, so that saving takes at most 5% of the time.
 WORK_PER_SAVE = 19
 
 # Called with the share of the cell that is done, and whether new metrics were just stored.
@@ -153,7 +153,7 @@ class CellRun:
             number, lambda: self.method.round(clients) if clients else None
         )
         if number % settings.eval_every == 0 or number == settings.rounds:
-            # A model may note its passes, and scoring must leave no trace in it.
+            # A forward pass may change a model's buffers or attributes, and evaluation must not affect training.
             before = {model: extras(model, with_statistics=True) for model in dict.fromkeys(self.predictors())}
             metrics |= self.evaluator.curve(self.method)
             for model, values in before.items():
@@ -200,7 +200,7 @@ class CellRun:
         }
 
     def _costs(self) -> Metrics:
-        """Totals since the cell began, over all its restarts."""
+        """The traffic and the time since the cell began, summed over all its restarts."""
         now = time.perf_counter()
         self.history.seconds += now - self._clock
         self._clock = now
@@ -220,7 +220,10 @@ class CellRun:
         }
 
     def _resume(self, folder: CellFolder) -> None:
-        """The checkpoint is mapped only within this call. Windows cannot replace a mapped file."""
+        """Restores the checkpoint, if any.
+
+        It is memory-mapped only within this call, because Windows cannot replace a mapped file.
+        """
         if (state := checkpoint.load(folder.checkpoint)) is None:
             return
         self._state.restore(state["method"])

@@ -35,7 +35,7 @@ def copy_weights(target: nn.Module, source: nn.Module) -> None:
 
 @dataclass(frozen=True)
 class Update:
-    """What one client has sent for aggregation. Its model is valid only until the next update is taken."""
+    """One client's model and weight for aggregation. The model is valid only until the next update is read."""
 
     client: Client
     model: nn.Module  # after local training
@@ -83,11 +83,11 @@ def from_vector(vector: Tensor, model: nn.Module) -> None:
 
 
 def frozen_copy(model: Model) -> Model:
-    """A copy of a model that gets no gradient, and that no optimizer moves."""
+    """A copy of a model that gets no gradient, and that no optimizer updates."""
     return copy.deepcopy(model).requires_grad_(False)
 
 
 @torch.no_grad()
 def follow(target: nn.Module, source: nn.Module, keep: float) -> None:
-    """Moves the parameters of a moving average: target ← keep · target + (1 - keep) · source. Its buffers stay."""
+    """Updates an exponential moving average: target ← keep · target + (1 - keep) · source. Buffers are unchanged."""
     lerp_all(list(target.parameters()), list(source.parameters()), 1 - keep)

@@ -15,13 +15,13 @@ from fedbench.core.settings import Settings
 from fedbench.data.arrays import UNLABELED, Rows
 from fedbench.data.augment import AugmentRng, View, weak
 
-# Views are computed for many steps at once, on about this many pixel values: few calls, and still in the cache.
+# Views are computed for many steps at once, on about this many pixel values. That needs few calls and fits the cache.
 _CHUNK_VALUES = 2**20
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Images with a target for each. `len`, indexing and `+` work on both together."""
+    """Images with a target for each. `len`, indexing and `+` apply to images and targets together."""
 
     images: Tensor  # (N, C, H, W) bytes, or floats of any shape, which batches hold as they are
     targets: Tensor  # (N, ...): labels, UNLABELED, or whatever else a loss needs for each image
@@ -54,7 +54,7 @@ class Draw:
     samples: Samples  # such as `client.labeled`
     views: tuple[View, ...] = (weak,)  # the augmentations
     batch_size: int | None = None  # None is the suite's
-    may_be_empty: bool = False  # With no samples, it then gives batches of no images, so that its client still trains.
+    may_be_empty: bool = False  # If true, a draw with no samples gives empty batches, so its client still trains.
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def as_float(images: Tensor) -> Tensor:
 
 
 def batch_indices(count: int, batch_size: int, steps: int, generator: torch.Generator) -> Tensor:
-    """(steps, B) positions, reshuffled for each pass. A pass fills its last batch from its own start."""
+    """Sample indices (steps, B), reshuffled for each epoch. An epoch fills its last batch with its first samples."""
     size = max(2, min(batch_size, count))  # BatchNorm needs two samples, so a lone one is drawn twice.
     steps_in_pass = math.ceil(count / size)
     wrapped = torch.arange(steps_in_pass * size) % count
@@ -100,7 +100,7 @@ class Batcher:
         self._draws.clear()
 
     def generator(self, purpose: str, owner: int) -> torch.Generator:
-        """Each call starts a new stream, which depends on no call with another purpose or owner."""
+        """A new seeded generator. It is independent of calls with another purpose or owner."""
         earlier = self._draws[purpose, owner]
         self._draws[purpose, owner] += 1
         purpose += f", draw {earlier + 1}" if earlier else ""
@@ -131,7 +131,7 @@ class Batcher:
 
 
 class ShardCache:
-    """Gives each client its images. A GPU holds them all, and a CPU gathers one client's at a time from the dataset."""
+    """A cache of the clients' images. A GPU holds all of them, and a CPU only those of the last client used."""
 
     def __init__(self, shards: Sequence[Rows], device: torch.device) -> None:
         def gather(index: int) -> Tensor:
@@ -143,7 +143,7 @@ class ShardCache:
 
 
 class Client:
-    """All that a method may know of a client. `len(client)` counts its images, and `client.index` numbers it from 0."""
+    """A client, as a method sees it. `len(client)` counts its images, and `client.index` numbers it from 0."""
 
     def __init__(self, index: int, ids: Tensor, labels: Tensor, cache: ShardCache, batcher: Batcher) -> None:
         self.index = index
@@ -154,37 +154,37 @@ class Client:
 
     @property
     def images(self) -> Tensor:
-        """All its images as bytes (N, C, H, W), the labeled ones first."""
+        """All the client's images as bytes (N, C, H, W), the labeled ones first."""
         return self._cache.images(self.index)
 
     @property
     def labeled(self) -> Samples:
-        """Its labeled images with their labels. They are false in an `if` when there are none."""
+        """The client's labeled images with their labels. `if client.labeled` tests whether there are any."""
         return Samples(self.images[: len(self._labels)], self._labels, self._ids[: len(self._labels)])
 
     @property
     def unlabeled(self) -> Samples:
-        """Its other images, with the target UNLABELED."""
+        """The client's unlabeled images, with the target UNLABELED."""
         return self.without_labels[len(self._labels) :]
 
     @property
     def without_labels(self) -> Samples:
-        """All its images, as if none had a label."""
+        """All the client's images, as if none had a label."""
         return replace(Samples.without_labels(self.images), ids=self._ids)
 
     @property
     def steps(self) -> int:
-        """Its steps in a round: `local_epochs` × ceil(its images / `batch_size`), whichever images a method draws."""
+        """Local steps per round: `local_epochs` × ceil(`len(client)` / `batch_size`), whatever a method draws."""
         settings = self._batcher.settings
         return settings.local_epochs * math.ceil(len(self) / settings.batch_size)
 
     def viewed(self, view: View) -> Tensor:
-        """All its images after one random draw of an augmentation, as bytes."""
+        """All the client's images after one random draw of an augmentation, as bytes."""
         rng, chunks = self._batcher.rng("all images", self.index), self.images.split(1024)
         return torch.cat([(view(as_float(chunk), rng) * 255).round().byte() for chunk in chunks])
 
     def batches(self, draw: Draw, unlabeled: Draw | None = None, steps: int | None = None) -> Iterator[Batch]:
-        """Batches for a round, or for `steps` steps. A draw repeats as needed, and an empty first one gives none."""
+        """Batches for a round, or for `steps` steps. Samples repeat as needed, and an empty `draw` gives no batch."""
         steps = self.steps if steps is None else steps
         second = self._batcher.batches(unlabeled, steps, self.index, "unlabeled") if unlabeled else iter(())
         for batch in self._batcher.batches(draw, steps, self.index, "samples"):

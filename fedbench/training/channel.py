@@ -13,14 +13,14 @@ from fedbench.models.modules import changing_tensors
 
 @dataclass(frozen=True)
 class Sparse:
-    """Only some entries of a tensor, with a bit for each entry that says whether it is among them."""
+    """A sparse message: some entries of a tensor, and a bit mask that says which were sent."""
 
     values: Tensor
     sent: Tensor  # true or false, in the shape of `values`
-    full_size: int  # from `full_sizes`; entries that the model omits count as changing like the others
+    full_size: int  # from `full_sizes`; entries that the model omits count as sent at the same rate as the others
 
     def applied_to(self, receiver: Tensor) -> Tensor:
-        """What a receiver that holds this tensor makes of the message."""
+        """The tensor `receiver`, with the sent entries replaced by the message's values."""
         return self.values.where(self.sent, receiver)
 
 
@@ -28,12 +28,12 @@ Payload = TypeVar("Payload", bound=Tensor | Sparse | nn.Module)
 
 
 def changing_buffers(model: nn.Module) -> list[Tensor]:
-    """The buffers that travel with a model: those of its state dict, unless their module is frozen."""
+    """The buffers that are sent with a model: those of its state dict, unless their module is frozen."""
     return [tensor for tensor in changing_tensors(model) if not isinstance(tensor, nn.Parameter)]
 
 
 def full_sizes(model: nn.Module) -> list[int]:
-    """The entries of each parameter, with any that the model omits only to run faster."""
+    """The size of each parameter, counting any entries that the model omits only to run faster."""
     owners = {weight: module for module in model.modules() for weight in module._parameters.values()}
     return [vars(module).get("full_size", weight.numel()) for weight, module in owners.items() if weight is not None]
 
@@ -58,12 +58,12 @@ class Channel:
         return self._send(payload, "up", "down", 1)
 
     def down(self, payload: Payload, receivers: int = 1) -> Payload:
-        """Counts a message from the server to so many clients, and returns it. It makes no copy."""
+        """Counts a message from the server to `receivers` clients, and returns it. It makes no copy."""
         return self._send(payload, "down", "up", receivers)
 
     @contextmanager
     def withheld(self) -> Iterator[dict[str, int]]:
-        """What is sent within is counted for the caller, who adds it later."""
+        """Yields separate byte counts for the messages sent in the block, which the caller adds to the totals later."""
         outer, self.bytes = self.bytes, {"up": 0, "down": 0}
         try:
             yield self.bytes

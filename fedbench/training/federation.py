@@ -18,7 +18,7 @@ from fedbench.training.runtime import Runtime
 
 
 class Federation:
-    """All that a method can reach. It holds no test data."""
+    """The clients, server data, channel and metrics that a method works with. It holds no test data."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Federation:
         self.on_round_end: list[Callable[[dict[Owner, float]], None]] = []  # each is given the mean losses
         cache = ShardCache([shard.images for shard in scenario.shards], device)
         self.clients = [
-            # The labels are copied: a view would hold the hidden ones.
+            # The labels are copied, because a slice would share memory with the hidden ones.
             Client(index, ids[index], torch.tensor(shard.labels[: shard.labeled], device=device), cache, self.batcher)
             for index, shard in enumerate(scenario.shards)
         ]
@@ -59,17 +59,17 @@ class Federation:
 
     @property
     def share_of_rounds(self) -> float:
-        """Those that lie behind."""
+        """The fraction of the rounds completed before the current one."""
         return max(0, self.batcher.round_number - 1) / self.settings.rounds
 
     def begin(self, round_number: int) -> None:
-        """Set-up is round 0, and the stages of preparation count down from -1."""
+        """Starts a round and seeds it. Set-up is round 0, and the stages of preparation count down from -1."""
         self.batcher.begin(round_number)
         self.round_metrics.open()
         seed_globals(torch_seed(self.seed, "method", round_number=round_number))
 
     def end(self) -> dict[str, float]:
-        """The round's metrics. Raises Diverged."""
+        """Ends the round and returns its metrics. Raises Diverged if a loss has diverged."""
         losses = self.round_metrics.losses()
         for listener in self.on_round_end:
             listener(losses)

@@ -16,7 +16,7 @@ _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Puts a model in eval mode for a while. Each submodule then has its own mode back."""
+    """Puts a model in eval mode within the block, and then restores each submodule's mode."""
     with keeping_modes(model):
         model.eval()
         yield
@@ -47,7 +47,7 @@ def infer(model: nn.Module, images: Tensor) -> Tensor:
 
 
 def _at_least_two(batch: Tensor) -> Tensor:
-    """A model that calls `squeeze` or `view(N, -1)` fails on fewer."""
+    """Pads a batch to two samples, since a model that calls `squeeze` or `view(N, -1)` can fail on fewer."""
     if len(batch) > 1:
         return batch
     return torch.cat([batch, batch]) if len(batch) else batch.new_zeros((2, *batch.shape[1:]))

@@ -26,10 +26,10 @@ Loss = Callable[[Model, Batch], Tensor | tuple[Tensor, Tensor]]
 
 @dataclass(frozen=True)
 class Phase(Generic[Model]):
-    """One loss of a step, with the parameters that it moves and what happens around the optimizer's step."""
+    """One loss of a step, with the parameters that it updates and the hooks around the optimizer's step."""
 
     loss: Loss[Model]  # (model, batch) -> the loss
-    parameters: Callable[[Model], Iterable[Tensor]] = nn.Module.parameters  # (model) -> those that it moves
+    parameters: Callable[[Model], Iterable[Tensor]] = nn.Module.parameters  # (model) -> the parameters to update
     after: Callable[[Model], None] = lambda model: None  # (model), after the step, as for a target network
     adjust_gradients: Callable[[Model, Batch], None] = lambda model, batch: None  # (model, batch), before the step
 
@@ -71,7 +71,7 @@ class Learner(Generic[Model]):
             self.step(batch)
 
     def load(self, model: nn.Module) -> None:
-        """Takes another model's weights, and drops the optimizer's state, which belongs to the old ones."""
+        """Copies in another model's weights, and resets the optimizer's state, which belonged to the old ones."""
         copy_weights(self.model, model)
         self.reset_optimizer()
 
@@ -139,7 +139,7 @@ class Learner(Generic[Model]):
 
 
 def step_together(steps: dict[int, tuple[Learner[Model], Batch]]) -> list[Tensor | None]:
-    """One step of each learner. Its key picks its CUDA stream, and must stay the same within a round."""
+    """Takes one step of each learner. A learner's key selects its CUDA stream, and must not change within a round."""
     learners = [learner for learner, _ in steps.values()]
     runtime = learners[0]._federation.runtime
     if runtime.recorder is None:

@@ -28,7 +28,10 @@ def _lockstep(feeds: Sequence[tuple[Learner[Model], Iterable[Batch]]]) -> Iterat
 
 
 def _groups(clients: Sequence[Client], federation: Federation) -> Iterator[Sequence[Client]]:
-    """As many at a time as can train side by side, which is one on a CPU."""
+    """Splits the clients into groups that train concurrently, one client per CUDA stream.
+
+    On a CPU each group has one client.
+    """
     stream_count = federation.runtime.stream_count
     return (clients[start : start + stream_count] for start in range(0, len(clients), stream_count))
 
@@ -36,7 +39,10 @@ def _groups(clients: Sequence[Client], federation: Federation) -> Iterator[Seque
 def train_copies(
     model: Model, recipe: Recipe[Model], clients: Sequence[Client], batches: Batches, federation: Federation
 ) -> Iterator[tuple[Client, Model]]:
-    """The same few working copies serve all the clients in turn, so memory does not grow with their number."""
+    """Trains a temporary copy of `model` on each client, and yields the client with its copy.
+
+    The same few copies are reused, so memory does not grow with the number of clients.
+    """
     detach_attributes(model)
     copies = min(len(clients), federation.runtime.stream_count)
     learners = [Learner(copy.deepcopy(model), recipe, "", federation) for _ in range(copies)]
@@ -52,11 +58,11 @@ def train_copies(
             detach_attributes(learner.model)
             yield client, learner.model
     for learner in learners:
-        learner.end_round({})  # It and its recording refer to each other, and would hold on to memory.
+        learner.end_round({})  # Breaks the reference cycle with its recording, which would hold on to memory.
 
 
 class ClientLearners(Generic[Model]):
-    """A learner for each client, which lasts from round to round. `learners[client]` is that client's `Learner`."""
+    """A learner for each client, kept from round to round. `learners[client]` is that client's `Learner`."""
 
     def __init__(self, model: Model, recipe: Recipe[Model], federation: Federation) -> None:
         self._federation, self._offload = federation, None

@@ -11,12 +11,12 @@ from torch import Tensor
 from fedbench.core.errors import Diverged
 from fedbench.data.arrays import UNLABELED
 
-# Normalization can keep the loss of a wrecked model finite. No healthy loss comes near this.
+# Normalization can keep the loss of a diverged model finite. No healthy loss comes near this.
 DIVERGED_LOSS = 1e6
 
-SHOWN = -2  # in place of a label that the method has been given
+SHOWN = -2  # replaces a label that the method can see
 
-# Of unlabeled images, of those with a pseudo-label, of those whose class is known, and of the right ones.
+# Four counts: unlabeled images, those with a pseudo-label, those whose true class is also known, and the correct ones.
 _BATCH_COUNTS = "pseudo-label counts"
 
 Owner = int | str  # a client's index, or the name of a learner on the server
@@ -36,10 +36,16 @@ class _Mean:
 
 
 class RoundMetrics:
-    """The metrics of one round. It holds the hidden labels to score pseudo-labels, and gives no score to a method."""
+    """The metrics of one round.
+
+    It scores pseudo-labels against the hidden labels, and never shows a method the score.
+    """
 
     def __init__(self, hidden_labels: Tensor) -> None:
-        """`hidden_labels` has an entry for each image's id, which is SHOWN, or UNLABELED if nobody knows the label."""
+        """`hidden_labels` gives each image's true label by its id.
+
+        It is SHOWN if the method sees the label, and UNLABELED if the dataset has none.
+        """
         self._hidden_labels = hidden_labels
         self._withheld: list[tuple[str, Tensor | float]] | None = None
         self.open()
@@ -61,7 +67,7 @@ class RoundMetrics:
 
     @contextmanager
     def withheld(self) -> Iterator[list[tuple[str, Tensor | float]]]:
-        """What is logged within goes to the caller, who logs it later."""
+        """Yields a list that collects the values logged in the block, for the caller to log later."""
         outer, self._withheld = self._withheld, []
         try:
             yield self._withheld
@@ -69,7 +75,10 @@ class RoundMetrics:
             self._withheld = outer
 
     def log_pseudo_labels(self, ids: Tensor, labels: Tensor, client: int | None = None) -> None:
-        """Those of a batch add up over the round. Those of a whole client replace its earlier ones."""
+        """Scores pseudo-labels against the hidden labels.
+
+        The counts of batches add up over the round, while those of a whole client replace its earlier counts.
+        """
         truth = self._hidden_labels[ids]
         is_assigned = (truth != SHOWN) & (labels != UNLABELED)
         is_checked = is_assigned & (truth != UNLABELED)
@@ -80,7 +89,7 @@ class RoundMetrics:
             self._pseudo_labels[client] = counts
 
     def losses(self) -> dict[Owner, float]:
-        """The mean loss of everyone who trained. Raises Diverged for the first that blew up."""
+        """The mean loss of each client and server learner that trained. Raises Diverged if one is NaN or too large."""
         losses = {owner: float(mean) for owner, mean in self._losses.items()}
         for owner, loss in losses.items():
             if not abs(loss) < DIVERGED_LOSS:

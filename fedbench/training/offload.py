@@ -20,14 +20,17 @@ def footprint(model: nn.Module, copies_of_weights: int) -> int:
 
 
 class DiskOffload:
-    """One mapped file with an equal part for each client. It has no name, so it goes with the process."""
+    """Offloads clients' tensors to one memory-mapped file, with an equal part for each client.
+
+    The file has no name, so it is deleted when the process ends.
+    """
 
     def __init__(self, folder: Path | None, parts: int, part_size: int) -> None:
         self._part_size = -(-part_size // len(_ZEROS)) * len(_ZEROS)
         self._used = [0] * parts
         with TemporaryFile(dir=folder) as file:
             for _ in range(parts * self._part_size // len(_ZEROS)):
-                file.write(_ZEROS)  # A full disk is an error here. On a write through the map it would be a crash.
+                file.write(_ZEROS)  # A full disk raises here. A write through the map would crash instead.
             file.flush()
             self._map = mmap.mmap(file.fileno(), 0)
 
@@ -45,6 +48,6 @@ class DiskOffload:
         self.release(part)
 
     def release(self, part: int) -> None:
-        """Drops the part from this process's memory. The file has it."""
+        """Frees the memory of one client's part. Its values remain in the file."""
         if sys.platform != "win32":
             self._map.madvise(mmap.MADV_DONTNEED, part * self._part_size, self._part_size)

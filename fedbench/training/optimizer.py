@@ -67,11 +67,14 @@ class OptimizerState:
         zeros_like: Callable[[Tensor], Tensor] = torch.zeros_like,
     ) -> None:
         self.parameters, self._optimizer, self._zeros_like = parameters, optimizer, zeros_like
-        self._state: list[list[Tensor]] | None = None  # each kind of moment, for each parameter
+        self._state: list[list[Tensor]] | None = None  # each kind of state, such as momentum, for each parameter
         self._strides: list[tuple[int, ...]] = []
 
     def descend(self, loss: Tensor, lr: float, adjust_gradients: Callable[[], None] = lambda: None) -> None:
-        """Any other model in the loss gets no gradient, and none is left behind, even by a failed capture."""
+        """Backpropagates `loss` to these parameters only, and takes a step.
+
+        Their gradients are cleared afterwards, even if a CUDA graph capture fails.
+        """
         if not self.parameters:  # All are frozen.
             return
         try:
@@ -84,7 +87,7 @@ class OptimizerState:
                 weight.grad = None
 
     def step(self, lr: float) -> None:
-        """Moves the parameters that have a gradient."""
+        """Updates the parameters that have a gradient."""
         optimizer = self._optimizer
         moved = [index for index, weight in enumerate(self.parameters) if weight.grad is not None]
         if not moved:
@@ -120,7 +123,10 @@ class OptimizerState:
             copy_all(own, kind)
 
     def _follow_layouts(self) -> None:
-        """Fused kernels pair values by address, and a method may have given a weight data in another layout."""
+        """Gives the state the same memory layout as its weights.
+
+        Fused kernels pair values by address, and a method may have changed a weight's layout.
+        """
         strides = [weight.stride() for weight in self.parameters]
         if strides != self._strides:
             self._strides = strides

@@ -27,7 +27,7 @@ class GpuMode(StrEnum):
 @dataclass
 class Runtime:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    mode: GpuMode = GpuMode.eager  # A CPU imitates it, for checks.
+    mode: GpuMode = GpuMode.eager  # A CPU simulates these modes, for checks.
     memory: int | None = None  # bytes that clients' models may take before they move to `scratch`
     scratch: Path | None = None
     eager_steps: set[str] = field(default_factory=set)  # why some steps could not be recorded
@@ -47,7 +47,7 @@ class Runtime:
         return [torch.cuda.Stream(self.device) for _ in range(self.stream_count * (self.device.type == "cuda"))]
 
     def side_by_side(self, work: dict[int, Callable[[], T]]) -> list[T]:
-        """Runs each piece on the CUDA stream of its number, after all earlier work and before all later work."""
+        """Runs each function on the CUDA stream of its key, after all earlier work and before all later work."""
         if not self._streams:
             return [piece() for piece in work.values()]
         main, results = torch.cuda.current_stream(self.device), []
@@ -61,16 +61,16 @@ class Runtime:
         return results
 
     def activate(self, threads: int) -> None:
-        """Sets torch's switches, which belong to the whole process."""
+        """Sets torch's process-wide options: threads, device, TF32 and determinism."""
         torch.set_num_threads(threads)
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
-            self._allow_tf32(False)  # cuDNN's default would lower the precision unrecorded.
+            self._allow_tf32(False)  # cuDNN's default would lower the precision without the record saying so.
             torch.use_deterministic_algorithms(self.mode == GpuMode.deterministic)
 
     @contextmanager
     def training(self, precision: str) -> Iterator[None]:
-        """For one stage. Scoring, which lies outside, stays in float32."""
+        """Applies the training precision for one stage. Evaluation runs outside it, and stays in float32."""
         self._allow_tf32(precision != "float32")
         try:
             yield

@@ -1,4 +1,4 @@
-"""A pretend GPU, which finds mix-ups of devices on a machine that has none. It computes on the CPU.
+"""A simulated GPU, which finds device mismatches on a machine with no GPU. It computes on the CPU.
 
 A tensor is on it if its storage carries a mark. Like CUDA, it refuses a call that mixes its tensors with the CPU's,
 unless those are scalars or indices. It does not look inside torch's own functions, and has no streams, graphs
@@ -17,7 +17,7 @@ from fedbench.core.torch_internals import tree_leaves
 
 DEVICE = torch.device("cpu", 1)  # torch drops the index, so `PretendDevice` has to remember it.
 
-# Their other arguments may lie on either device, and their results lie where the first does.
+# These functions accept arguments on either device, and put the result on the first argument's.
 _COPYING = {"copy_", "_foreach_copy_", "__set__", "view_as", "expand_as", "reshape_as", "new_tensor"}
 _INDEXING = {"__getitem__", "__setitem__"}
 _HARMLESS = {"_has_compatible_shallow_copy_type", "_parse_to", "is_set_to", "untyped_storage"}
@@ -25,7 +25,7 @@ _NUMPY = {"numpy", "__array__"}
 
 
 class PretendDevice(TorchFunctionMode):
-    """Within it, `DEVICE` behaves as a device of its own."""
+    """A torch function mode in which `DEVICE` behaves as a separate device from the CPU."""
 
     def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
@@ -56,7 +56,7 @@ def _moves(name: str) -> bool:
 
 
 def _destination(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | None:
-    """Whether the call asks for the device or for the CPU, if it asks for either."""
+    """True if the call asks for the device, False if it asks for the CPU, and None if it asks for neither."""
     if name == "cpu":
         return False
     for target in (kwargs.get("device"), *(args[1:2] if name in ("to", "type_as") else ())):
@@ -87,7 +87,10 @@ def _checked(name: str, args: tuple[Any, ...], tensors: list[Tensor]) -> bool:
 
 
 def _placed(result: Any, there: bool, sources: Any) -> Any:
-    """A move gives a copy, where torch sees one device and would hand its source back."""
+    """Marks the result as on the device if `there`.
+
+    A move between devices is copied here, because torch sees only one device and would return the source itself.
+    """
     if sources and isinstance(result, Tensor) and is_on_device(result) != there:
         result = result.clone()
     for each in tree_leaves(result) if there else ():

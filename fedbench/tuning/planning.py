@@ -18,12 +18,12 @@ VALIDATION = Given(0.1, "fedbench tune", "0.1")
 class _Group:
     """Entries that differ only in searched keys."""
 
-    neutral: Cell  # with those keys as `base`, the scale or the method give them
+    neutral: Cell  # the cell with the searched keys at their values from `base`, the scale or the method
     space: Space
     cells: dict[Place, Cell] = field(default_factory=dict)
 
     def default(self) -> Cell:
-        """The first trial has the first row's own values, except where the columns sweep them."""
+        """The cell of the first trial. It has the first row's own values, except for keys that the columns sweep."""
         first_row, _ = next(iter(self.cells))
         cells = [cell for (row, _), cell in self.cells.items() if row == first_row]
         own = {key: {cell.value(key) for cell in cells} for key in self.space}

@@ -39,7 +39,7 @@ def grid(studies: Sequence[Study]) -> Grid:
             counts + " (no other values exist)" * study.is_exhausted,
         ]
 
-    caption = "Validation accuracy on one seed. The best of many flatters itself: `fedbench run --tuned` is the test."
+    caption = "Validation accuracy on one seed. The best trial is optimistic: test it with `fedbench run --tuned`."
     header = ["Study", "Best options", "Best", "Default", "Gain", "Trials"]
     return Grid("Tuning", caption, header, [line(study) for study in studies])
 
@@ -94,7 +94,8 @@ def _scatter(study: Study, key: str, axes: Axes) -> None:
         if trials:
             axes.scatter(positions(trials), [trial.score or 0 for trial in trials], label=label, **style)
     for status, colour in (("diverged", "C3"), ("failed", "C1"), ("pruned", "grey")):
-        if trials := [trial for trial in shown if trial.status == status]:  # They have no score: along the bottom.
+        # These have no score, so they are drawn along the bottom.
+        if trials := [trial for trial in shown if trial.status == status]:
             along_bottom = axes.get_xaxis_transform()
             axes.plot(positions(trials), [0.03] * len(trials), "x", color=colour, label=status, transform=along_bottom)
     axes.set(xlabel=key, ylabel="Validation accuracy (%)")

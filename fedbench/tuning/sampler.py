@@ -12,7 +12,7 @@ from fedbench.core.options import Choice, LogUniform, Search
 
 Values = dict[str, Any]
 
-RANDOM_TRIALS = 5  # The model takes over once it can see so many.
+RANDOM_TRIALS = 5  # The Gaussian process replaces random sampling once this many trials have scores.
 _ATTEMPTS = 1000
 _MODEL_ATTEMPTS = 2
 
@@ -31,7 +31,7 @@ def propose(space: Space, earlier: Sequence[tuple[Values, float | None]], seed: 
 
     distributions = {key: _distribution(search) for key, search in space.items()}
     for attempt in range(_ATTEMPTS):
-        if attempt == _MODEL_ATTEMPTS:  # Among few choices, the model keeps to its favourite.
+        if attempt == _MODEL_ATTEMPTS:  # With few choices, the Gaussian process keeps proposing the same one.
             study.sampler = optuna.samplers.RandomSampler(seed)
         values = {key: _readable(value, space[key]) for key, value in study.ask(distributions).params.items()}
         if all(values != taken for taken, _ in earlier):
@@ -40,7 +40,10 @@ def propose(space: Space, earlier: Sequence[tuple[Values, float | None]], seed: 
 
 
 def as_trial(space: Space, values: Values, score: float | None, state: TrialState) -> FrozenTrial:
-    """Optuna accepts only values within the space, and a default may lie outside it."""
+    """The values as an Optuna trial.
+
+    Those outside the space, as a default may be, are left out because Optuna rejects them.
+    """
     inside = {key: value for key, value in values.items() if _contains(space[key], value)}
     distributions = {key: _distribution(space[key]) for key in inside}
     return create_trial(
@@ -63,7 +66,7 @@ def _contains(search: Search, value: Any) -> bool:
 
 
 def _readable(value: Any, search: Search) -> Any:
-    """Four significant digits, unless that would leave the range."""
+    """Rounds a float to four significant digits, unless that would leave the range."""
     if isinstance(search, Choice) or not isinstance(value, float):
         return value
     rounded = float(f"{value:.4g}")

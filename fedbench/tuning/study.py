@@ -44,22 +44,28 @@ class Study:
 
     @property
     def best(self) -> Trial | None:
-        """The earliest of equals, so a tie keeps the default."""
+        """The finished trial with the highest score. A tie goes to the earliest, so it keeps the default."""
         return max((trial for trial in self.trials if trial.status == "done"), key=_score, default=None)
 
     @property
     def pause_round(self) -> int | None:
-        """Where a trial is judged for pruning: the last point of the curve in the first half of the run."""
+        """The round at which a trial may be pruned: the last evaluation in the first half of the run."""
         settings = self.default.settings
         return (settings.rounds // 2 // settings.eval_every * settings.eval_every or None) if self.prune else None
 
     def visible(self, number: int) -> list[Trial]:
-        """The trials that may inform this one. The rest can run beside it, so `--jobs` changes no outcome."""
+        """The earlier trials whose scores trial `number` may depend on.
+
+        The others can run in parallel with it, so `--jobs` changes no outcome.
+        """
         count = number * 3 // 4
         return self.trials[:count] if count >= RANDOM_TRIALS else []
 
     def next_trial(self, store: Store) -> Trial | None:
-        """Adds the next trial, if it waits for no other. Its values are stored before it runs."""
+        """Adds and returns the next trial, or None if it must wait for another or no values are left.
+
+        Its values are stored before it runs.
+        """
         number = len(self.trials)
         if self.is_exhausted or any(trial.status == "pending" for trial in self.visible(number)):
             return None

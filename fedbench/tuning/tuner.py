@@ -1,4 +1,4 @@
-"""Runs studies up to their budget, side by side."""
+"""Runs studies in parallel until each has used its budget of trials."""
 
 import json
 from collections.abc import Sequence
@@ -59,7 +59,10 @@ class Tuner:
                 session.mirror.sync(_study_info(study))
 
     def _missing(self, study: Study) -> list[int]:
-        """The trials that may still need training. One that waits for a retried trial can be stored already."""
+        """The numbers of the trials that may still need training.
+
+        A trial that waits for a retried one may already have a stored result.
+        """
         stored = enumerate(study.stored_trials(self._store))
         over = {number for number, trial in stored if self._store.folder(trial["cell"]).is_finished()}
         over |= {trial.number for trial in study.trials if trial.status != "pending"}
@@ -68,7 +71,7 @@ class Tuner:
         ]
 
     def _extend(self, study: Study) -> list[Trial]:
-        """Adds every trial that can start now, with whatever is stored of it."""
+        """Adds and returns every trial that can start now, with its stored result if it has one."""
         known = len(study.trials)
         while len(study.trials) < self._budget and (trial := study.next_trial(self._store)):
             study.update_from(trial, self._store.folder(trial.cell.id).record(), has_run=False)

@@ -26,7 +26,7 @@ from fedbench.execution.pool import record_failure
 from fedbench.execution.staging import Staging
 from fedbench.store import CellFolder, Store
 
-# A cell brings its checkpoint home this often, which bounds what a lost worker or an ended job costs.
+# A cell sends its checkpoint back this often, which bounds the work lost when a worker dies or a job ends.
 SLICE_SECONDS = 600
 POLL_SECONDS = 1
 MAX_UPLOADS = 10  # for one slice of a cell; each lost worker costs one
@@ -47,7 +47,10 @@ class _Task:
 
 
 class Cluster:
-    """It keeps as many cells out as the workers have threads. A cell's folder here is locked while it is out."""
+    """Runs cells on Dask, as many at once as the workers have threads.
+
+    A cell's local folder is locked while the cell runs remotely.
+    """
 
     def __init__(self, address: str, slot: WorkerSlot, store: Store, staging: Staging, console: Console) -> None:
         self._address, self._post, self._store = address, slot, store
@@ -101,7 +104,7 @@ class Cluster:
                 f"--cluster: the scheduler is gone ({error!r}). Repeat the command to continue."
             ) from error
         for worker in threads.keys() - self._checked:
-            with suppress(OSError):  # It has left again.
+            with suppress(OSError):  # The worker has already left.
                 self._check_version(worker, self._identity_of(worker))
         if self.threads and not threads:
             self._console.print("Waiting for a Dask worker to join the scheduler.", soft_wrap=True)
@@ -127,7 +130,7 @@ class Cluster:
             task.lock = task.folder.lock()
             try:
                 task.lock.acquire(timeout=0)
-            except Timeout:  # Another command has it.
+            except Timeout:  # Another command is running this cell.
                 self._waiting.append(task)
                 continue
             if task.folder.is_finished():
@@ -190,7 +193,10 @@ class Cluster:
             yield task.key, Update(len(record.rounds) / task.cell.settings.rounds, new_metrics=True)
 
     def _upload(self, task: _Task, reply: Reply) -> str | None:
-        """Returns why it failed, unless the worker is gone: the cell then goes to another."""
+        """Sends a worker the files that it lacks, and returns the error if that fails.
+
+        A lost worker is not an error: the cell then goes to another.
+        """
         task.uploads_tried += 1
         if task.uploads_tried > MAX_UPLOADS:
             return f"its files did not reach a worker in {MAX_UPLOADS} attempts"

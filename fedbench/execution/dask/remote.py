@@ -28,7 +28,7 @@ _numbers_lock = threading.Lock()
 
 @dataclass(frozen=True)
 class RemoteJob:
-    """Its paths are relative to the worker's folder."""
+    """A job as it is sent to a Dask worker. Its paths are relative to the worker's folder."""
 
     pickled_job: bytes
     cell_folder: str
@@ -92,7 +92,7 @@ def run(remote_job: RemoteJob) -> Reply:
 
 
 def _supervise(remote_job: RemoteJob, slot: WorkerSlot, worker: Any) -> str | None:
-    """Returns a failure that the cell could not record."""
+    """Runs the job in a worker process. Returns the error if the cell failed and could not record it."""
     inbox: queue.SimpleQueue[Update | None] = queue.SimpleQueue()
     process, task, last_event = WorkerProcess(slot, inbox.put, _folder(worker)), worker.get_current_task(), 0.0
     try:
@@ -114,7 +114,7 @@ def _supervise(remote_job: RemoteJob, slot: WorkerSlot, worker: Any) -> str | No
 
 @contextmanager
 def _number() -> Iterator[int]:
-    """The lowest that no other cell of this worker has, so that its cells spread over its GPUs."""
+    """Reserves the lowest slot number that is free on this worker, so that its cells spread over its GPUs."""
     with _numbers_lock:
         number = next(each for each in count() if each not in _numbers_taken)
         _numbers_taken.add(number)

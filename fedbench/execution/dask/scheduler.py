@@ -26,7 +26,7 @@ _SLURM_KEYS = (
 
 @contextmanager
 def connect(cluster: str, shared_folder: Path) -> Iterator[tuple[Client, Callable[[], None]]]:
-    """Yields a client, and what to call now and then to replace jobs that have ended."""
+    """Yields a client, and a function to call periodically that replaces SLURM jobs that have ended."""
     if Path(cluster).suffix.lower() in (".yaml", ".yml"):
         # Dask serves plain HTTP even without a dashboard. It is kept on loopback, with nothing on it.
         with dask.config.set({"distributed.scheduler.http.routes": []}):
@@ -61,7 +61,7 @@ def _start_slurm(path: Path, shared_folder: Path) -> tuple[Any, int]:
             **values,
             processes=1,  # Its cells then share one copy of each dataset.
             nanny=False,
-            security=True,  # New certificates. The workers read theirs from the folder below, which only its owner can.
+            security=True,  # Makes new certificates. Workers read them from the folder below, which is private.
             shared_temp_directory=str(shared_folder),
             scheduler_options={"dashboard": False, "dashboard_address": http}
             | ({"host": LOOPBACK} if is_local else {}),

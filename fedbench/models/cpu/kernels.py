@@ -19,7 +19,7 @@ def product(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _dense(matrix: Tensor) -> Tensor:
-    """On a matrix with gaps, oneDNN falls back to code that is a hundred times slower."""
+    """The matrix with dense strides. On any other, oneDNN falls back to code that is a hundred times slower."""
     rows, columns = matrix.shape
     if matrix.stride() == (1, rows):
         return matrix

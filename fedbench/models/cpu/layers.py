@@ -14,7 +14,7 @@ from fedbench.models.cpu.kernels import product
 Model = TypeVar("Model", bound=nn.Module)
 Pair = tuple[int, ...]
 
-# Past this many values, patches fall out of the cache. Below so many channels, copying them costs more than it saves.
+# Above MAX_PATCH_VALUES, patches do not fit the cache. Below MIN_CHANNELS, copying them costs more than it saves.
 MAX_PATCH_VALUES = 2**22
 MIN_CHANNELS = 16
 MIN_PRODUCT = 2**20  # multiplications; a smaller product takes less time than the Python around it
@@ -35,7 +35,7 @@ class Patches:
         self._first_reader = readers.cumsum(0) - readers
 
     def gather(self, maps: Tensor) -> Tensor:
-        """Maps to (outputs, taps * channels). Padding reads one extra row of zeros."""
+        """Gathers feature maps into patches (outputs, taps * channels). Padding reads one extra row of zeros."""
         return F.pad(_rows(maps), (0, 0, 0, 1)).index_select(0, self._sources).view(-1, self._taps * maps.shape[1])
 
     def scatter(self, patches: Tensor) -> Tensor:
@@ -164,7 +164,10 @@ def _with_bias(maps: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def accelerate(model: Model) -> Model:
-    """Switches torch's own layers over, in place. Their parameters, names and function stay."""
+    """Replaces torch's linear and convolution layers with the faster ones here, in place.
+
+    Their parameters, names and function are unchanged.
+    """
     for layer in model.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = Linear

@@ -1,4 +1,4 @@
-"""Feeds MLflow from a background thread, so that a fault in it costs neither a result nor much time."""
+"""Logs to MLflow from a background thread, so that an MLflow failure loses no result and little time."""
 
 import os
 import sqlite3
@@ -101,7 +101,8 @@ class Mirror:
             assert self._experiment
             if isinstance(changed, StudyInfo):
                 self._experiment.close_study(changed)
-            elif record := self._store.folder(changed.cell_id).record():  # Anew, as the lock may have taken a while.
+            # Read again, as the lock may have taken a while.
+            elif record := self._store.folder(changed.cell_id).record():
                 self._experiment.log_cell(changed, record)
             self._waiting_since = None
 

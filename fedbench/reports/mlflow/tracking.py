@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 PRIVATE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 # By default one call to a server that is down blocks for minutes.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "4"}
-_TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # The UI would open on its views of language models.
+_TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # Or the UI opens on its pages for language models.
 _STATUS = {"pending": "RUNNING", "done": "FINISHED", "diverged": "FAILED", "failed": "FAILED", "pruned": "KILLED"}
 
 
@@ -52,18 +52,24 @@ def connect(store: Store) -> "MlflowClient":
 
 
 def state(info: RunInfo, record: Record) -> tuple[str, str]:
-    """The tag `ended` and the status of a run that is up to date. Only a cell that has ended has both."""
+    """The `ended` tag and the status that the MLflow run has when it is up to date with `record`.
+
+    Only a cell that has ended has both.
+    """
     return record.result.get("ended", "never"), _STATUS["pruned" if info.is_pruned else record.status]
 
 
 def metric_name(name: str) -> str:
-    """MLflow refuses a whole batch for one name with another character, or one that reads as a path."""
+    """A name that MLflow accepts.
+
+    It refuses a whole batch if one name has an unsupported character or looks like a path.
+    """
     parts = re.sub(r"[^\w ./-]", "_", name)[:250].split("/")
     return "/".join(re.sub(r"^\.|^$", "_", part) for part in parts)[:250].rstrip("/")
 
 
 class Experiment:
-    """Writes whatever MLflow lacks, so that repeating a call repeats nothing."""
+    """A suite's MLflow experiment. It logs only what MLflow lacks, so a repeated call adds no duplicates."""
 
     def __init__(self, client: "MlflowClient", name: str, scale: str) -> None:
         self._client, self._scale = client, scale
@@ -103,7 +109,8 @@ class Experiment:
             Param(key, str(value)) for key, value in _parameters(record).items() if key not in run.data.params
         ]
         self._client.log_batch(run.info.run_id, metrics, parameters)
-        self._client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in outcome.items()])  # They say it is whole.
+        # The tags go last, since they mark the run as complete.
+        self._client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in outcome.items()])
         if status != "pending" and run.info.status != _STATUS[status]:
             self._client.set_terminated(run.info.run_id, _STATUS[status])
         elif status == "pending" and run.info.status != "RUNNING":

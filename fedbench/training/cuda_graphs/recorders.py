@@ -10,12 +10,15 @@ from torch.overrides import TorchFunctionMode
 
 from fedbench.core.torch_internals import INDEXING, TorchDispatchMode, tree_leaves, tree_map_only
 
-# Records a function, which thereby takes effect once, and returns what repeats it.
+# A recorder runs a function once while recording it, and returns a function that replays it.
 Recorder = Callable[[Callable[[], None]], Callable[[], None]]
 
 
 def cuda_graph(function: Callable[[], None]) -> Callable[[], None]:
-    """On the current stream, which must not be the default one. `torch.cuda.graph` would wait for the device."""
+    """Records `function` as a CUDA graph on the current stream, which must not be the default one.
+
+    It avoids `torch.cuda.graph`, which would synchronize the device.
+    """
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin(capture_error_mode="thread_local")
     try:
@@ -27,7 +30,7 @@ def cuda_graph(function: Callable[[], None]) -> Callable[[], None]:
 
 
 def tape(function: Callable[[], None]) -> Callable[[], None]:
-    """What a CUDA graph does, on any device and no faster. It shows whether a method survives being replayed."""
+    """Simulates a CUDA graph on any device, with no speed-up, to test whether a method can be replayed."""
     with observed() as observer:
         function()
 
@@ -43,7 +46,7 @@ def tape(function: Callable[[], None]) -> Callable[[], None]:
 
 
 class Observer(TorchDispatchMode):
-    """Notes every tensor operation within it."""
+    """A dispatch mode that records every tensor operation."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -56,7 +59,7 @@ class Observer(TorchDispatchMode):
         return outputs
 
     def obstacle(self) -> str | None:
-        """Why these operations could not be replayed."""
+        """The reason why these operations cannot be replayed, or None if they can."""
         for operation, arguments, _, outputs in self.calls:
             name = operation.overloadpacket.__name__
             if torch.Tag.data_dependent_output in operation.tags:
@@ -75,7 +78,10 @@ class Observer(TorchDispatchMode):
 
 
 class _UncheckedOneHot(TorchFunctionMode):
-    """On a CPU, `one_hot` reads its labels to check them. On a GPU it does not, so that is no obstacle."""
+    """Runs `one_hot` without reading its labels, as a GPU does.
+
+    The CPU's check of them would look like an obstacle to replay.
+    """
 
     def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         if func is torch.nn.functional.one_hot and args and (classes := [*args[1:], *(kwargs or {}).values()]):

@@ -1,4 +1,4 @@
-"""Replays a learner's step, once it has shown that it can be."""
+"""Records a learner's step and replays it, once warm-up steps have shown that it can be captured."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ WARM_UP_STEPS = 2  # The first allocates the optimizer's state, and the last is 
 
 @dataclass
 class Outcome:
-    """All that a step has to tell, which is logged after it, since a replay runs none of its Python."""
+    """A step's loss, message, metrics and traffic. They are logged after the step, since a replay runs no Python."""
 
     loss: Tensor
     message: Tensor | None
@@ -28,7 +28,7 @@ class Outcome:
 
 @dataclass
 class _Recording:
-    """For batches of one shape."""
+    """The recorded step for batches of one shape."""
 
     steps: int = 0
     obstacle: str | None = None
@@ -38,7 +38,7 @@ class _Recording:
 
 
 class _WatchedBatch(Batch):
-    """Notes whether a step asks whose batch it is."""
+    """A batch that notes whether the step reads `batch.client`."""
 
     def __getattribute__(self, name: str) -> object:
         if name == "client":
@@ -47,7 +47,10 @@ class _WatchedBatch(Batch):
 
 
 class Replayer:
-    """It must be dropped when the round ends: a recording holds the rate, and whatever else was a Python value."""
+    """Runs a step, replaying a recording where it can.
+
+    Discard it when the round ends, since a recording fixes the learning rate and every other Python value.
+    """
 
     def __init__(self, step: Callable[[Batch], Outcome], runtime: Runtime) -> None:
         self._step, self._runtime = step, runtime
@@ -56,7 +59,7 @@ class Replayer:
         self._reads_client = False
 
     def __call__(self, batch: Batch) -> Outcome:
-        """The outcome's tensors are valid until the next call."""
+        """Runs the step on `batch`. The outcome's tensors are valid only until the next call."""
         tensors = list(_tensors(batch))
         shapes = tuple((each.shape, each.dtype) for each in tensors)
         if self._reads_client and batch.client is not self._client:
