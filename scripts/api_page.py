@@ -91,7 +91,7 @@ def _meaning(node: Any, lines: list[str]) -> str:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return " ".join((ast.get_docstring(node) or "").partition("\n\n")[0].split())
     above = lines[node.lineno - 2].strip()
-    comment = lines[node.end_lineno - 1].partition("  # ")[2] or above[2:] * above.startswith("# ")
+    comment: str = lines[node.end_lineno - 1].partition("  # ")[2] or above[2:] * above.startswith("# ")
     return comment and (comment[0].upper() + comment[1:]).removesuffix(".") + "."
 
 

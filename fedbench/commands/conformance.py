@@ -217,7 +217,11 @@ def _other_values(value: Any, declaration: Declaration) -> list[Any]:
 def can_be_replayed(subject: Subject) -> str | None:
     """Its step can be replayed, and its clients interleaved, as on a GPU"""
     cell = subject.cell(train_size=150, batch_size=10, partition="per_class", alpha=2, schedule="cosine")
-    run = subject.train(cell, mode=GpuMode.streams)
+    try:
+        run = subject.train(cell, mode=GpuMode.streams)
+    except InputError:  # A method may refuse a schedule.
+        cell = cell.with_values({"schedule": "constant"})
+        run = subject.train(cell, mode=GpuMode.streams)
     if _fingerprint(run) != subject.weights(cell):
         return "that changes its weights, so do not run it with --gpu-mode graphs or streams"
     return "; ".join(f"it will run eagerly, as {cause}" for cause in run.federation.runtime.eager_steps) or None

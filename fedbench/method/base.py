@@ -21,7 +21,7 @@ from fedbench.training.batches import Batch, Client, Draw, Samples
 from fedbench.training.federation import Federation
 from fedbench.training.learner import Learner, Loss, Model, Phase, Recipe
 from fedbench.training.local_training import Batches, ClientLearners
-from fedbench.training.optimizer import Optimizer
+from fedbench.training.optimizer import LRSchedule, Optimizer
 
 
 class Method(ABC):
@@ -133,6 +133,10 @@ class Method(ABC):
             cosine=settings.schedule == "cosine",
             clip_norm=settings.clip_norm,
         )
+
+    def current_lr(self) -> float:
+        """This round's learning rate under the suite's `schedule`. `self.settings.lr` is the first round's."""
+        return LRSchedule(self.optimizer).at(self._federation.share_of_rounds)
 
     def new_backbone(self) -> Backbone:
         """The suite's model, with the initial weights that every method gets for this seed."""

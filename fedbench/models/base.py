@@ -54,8 +54,8 @@ class Classifier(nn.Module):
 
     def __init__(self, backbone: Backbone, classes: int) -> None:
         super().__init__()
-        self.backbone = backbone
-        self.head = backbone.new_head(classes)
+        self.backbone = backbone  # maps images to features
+        self.head = backbone.new_head(classes)  # a linear layer from features to class scores
 
     def forward(self, images: Tensor) -> Tensor:
         logits: Tensor = self.head(self.backbone(images))

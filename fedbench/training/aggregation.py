@@ -70,7 +70,7 @@ class Average:
 
 
 def to_vector(model: nn.Module) -> Tensor:
-    """All parameters as one vector. torch's `parameters_to_vector` fails on kernels that have their channels last."""
+    """Returns all of `model.parameters()`, in their order and each as `reshape(-1)`, as one vector."""
     return torch.cat([weight.reshape(-1) for weight in model.parameters()])
 
 

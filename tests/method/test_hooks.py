@@ -93,3 +93,15 @@ def test_adjusted_gradients_are_those_of_the_step_in_any_memory_layout(optimizer
     torch.testing.assert_close(
         adjusted.predictors()[0].state_dict(), proximal.predictors()[0].state_dict(), atol=1e-4, rtol=0
     )
+
+
+def test_a_method_can_read_the_rounds_rate_or_refuse_a_schedule():
+    run = start(make_cell(lr=0.2, rounds=2, schedule="cosine"))
+    assert [run.advance() or run.method.current_lr() for _ in range(2)] == pytest.approx([0.2, 0.1])
+    method = mine("""
+    def setup(self):
+        if self.settings.schedule != "constant":
+            raise InputError("it needs a constant rate")
+        super().setup()
+""")
+    assert conformance.can_be_replayed(conformance.Subject(method, "clients")) is None

@@ -53,7 +53,7 @@ class Cluster:
     """
 
     def __init__(self, address: str, slot: WorkerSlot, store: Store, staging: Staging, console: Console) -> None:
-        self._address, self._post, self._store = address, slot, store
+        self._address, self._slot, self._store = address, slot, store
         self._staging, self._console = staging, console
         self._token = uuid4().hex
         self._waiting: deque[_Task] = deque()
@@ -152,7 +152,7 @@ class Cluster:
         task.uploads = {name.as_posix(): path for name, path in files.items()}
         task.uploads_tried = 0
         job = pickle.dumps(Job(cell, folder, Path(), task.pause_after, SLICE_SECONDS))
-        task.remote_job = RemoteJob(job, folder.name, list(task.uploads), self._post, identity(), self._token, task.key)
+        task.remote_job = RemoteJob(job, folder.name, list(task.uploads), self._slot, identity(), self._token, task.key)
 
     def _send(self, task: _Task, preferred: str | None = None) -> None:
         placement: dict[str, Any] = {"workers": [preferred], "allow_other_workers": True} if preferred else {}
