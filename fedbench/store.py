@@ -15,7 +15,6 @@ from fedbench.core.errors import InputError
 from fedbench.core.files import RECORDS, atomic, write_text
 
 FORMAT = 1
-_CODE = ".code"
 FINISHED = ("done", "diverged")
 _FOLDER = re.compile(r"""(?<![^\s'"(])/(?:(?!\s/)[^'":\n])*/""")
 
@@ -95,14 +94,14 @@ class CellFolder:
     def note_code(self, references: dict[str, str]) -> None:
         """Notes the paths of the user's files that this cell runs with. `merge` does not copy the note."""
         self.path.mkdir(parents=True, exist_ok=True)
-        self._write(_CODE, {"references": references, "inode": self.path.stat().st_ino})
+        write_json(self.path / ".code", {"references": references, "inode": self.path.stat().st_ino})
 
     def noted_code(self) -> dict[str, str]:
         """The paths that `note_code` stored.
 
         It is empty in a copy of the folder, which has another inode and may come from anyone.
         """
-        note = self._read(_CODE)
+        note = read_json(self.path / ".code")
         return note["references"] if note.get("inode") == self.path.stat().st_ino else {}
 
     def finish(self, result: dict[str, Any]) -> None:

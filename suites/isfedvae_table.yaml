@@ -4,6 +4,7 @@ notes: >
   Representation Learning", ICASSP 2024. The slides give neither the clients, the epochs nor the data on which the probe
   is fitted. We take 10 clients, one epoch and batches of 256 from the authors' script, for every row. That script probes
   one client's shard, so the reported figures may be closer in kind to local accuracy than to accuracy.
+  Local VAE keeps the full KL term. ablation_isfedvae has the fair control for federation, whose KL is divided by K.
 
 base:
   dataset: cifar10

@@ -102,7 +102,7 @@ def test_a_key_covers_what_the_method_uses_and_nothing_else():
         ("  tau: 0.2", "s.yaml:3: 'tau' is an option of pseudo_fssl, not of fedavg"),
         ("  clients: 2000", "s.yaml:3: 2,000 clients of at least 1 need 2,000 images, but the pool has 1,437"),
         ("  train_size: 5000", "s.yaml:3: train_size is 5,000, but the dataset has 1,437"),
-        ("  labeled: 0.001", "s.yaml:3: a labeled share of 0.001 leaves a client of 143 images with no label"),
+        ("  labeled: 0.0001", "s.yaml:3: a labeled share of 0.0001 leaves the 1,437 images with no label"),
         ("  public: cifar", "s.yaml:3: unknown dataset 'cifar'. Did you mean 'cifar10'?"),
         ("  public: mine.npz", "mine.npz does not exist"),
         ("  dataset: mnist", "s.yaml:3: 'dataset' is given twice"),

@@ -48,6 +48,17 @@ def test_a_cell_is_one_run_with_one_value_a_round_through_failure_and_deletion(t
     assert {path.name for path in tmp_path.iterdir()} == {"s.yaml", store.root.name}
 
 
+def test_a_damaged_database_is_set_aside_and_filled_again(tmp_path):
+    store = Store(tmp_path)
+    slot, folder = started_cell(store)
+    folder.write_metrics([], [{"round": 1, "acc@1": 2.0}])
+    store.mlflow_database.write_bytes(b"damaged" * 100)
+    assert mirror(store, slot) == ""
+    client = tracking.connect(store)
+    (run,) = client.search_runs([client.get_experiment_by_name("suite").experiment_id])
+    assert run.data.metrics["acc_1"] == 2 and (tmp_path / "mlflow.db.damaged").exists()
+
+
 def test_a_server_that_is_down_is_reported_once(tmp_path, monkeypatch):
     store = Store(tmp_path)
     with socket.socket() as closed:

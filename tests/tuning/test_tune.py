@@ -239,10 +239,10 @@ def test_a_bad_range_is_refused_before_any_trial(tune, search, message):
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize(("name", "studies"), [("fig4_1", 2), ("table4_3", 4)])
-def test_the_thesis_suites_tune_tau(name, studies):
+@pytest.mark.parametrize(("name", "studies", "more"), [("fig4_1", 2, []), ("table4_3", 4, ["reconstruction_weight"])])
+def test_the_thesis_suites_tune_tau(name, studies, more):
     found = planning.studies(Planner(suite.load(name), Selection()), prune=False)
-    assert [(list(study.space), study.default.options["tau"]) for study in found] == [(["tau"], 0.165)] * studies
+    assert [(list(study.space), study.default.options["tau"]) for study in found] == [([*more, "tau"], 0.165)] * studies
 
 
 def test_a_tuned_table_is_never_scored_on_the_suites_validation_share(tune, pool, fedbench):
@@ -256,7 +256,7 @@ def test_a_key_without_effect_is_not_searched(tune):
     assert "momentum has no effect" in tune(BASE + "tune: {F: {momentum: [0, 0.9]}}", 2, status=2).err
 
 
-def test_a_study_changes_only_its_own_entries_and_damaged_mirrors_are_rebuilt(fedbench):
+def test_a_study_changes_only_its_own_entries_and_a_damaged_database_is_rebuilt(fedbench):
     base = "base: {dataset: digits, train_size: 120, test_size: 50, clients: 2, rounds: 1}\n"
     Path("two.yaml").write_text(base + "rows: {A: {method: fedprox}, B: {method: fedprox, lr: 0.01}}")
     fedbench("tune", "two.yaml", "--rows", "A", "--trials", 1)
@@ -265,15 +265,11 @@ def test_a_study_changes_only_its_own_entries_and_damaged_mirrors_are_rebuilt(fe
     values = Path("runs/two/paper/tuned.yaml")
     by_hand = "# mine\nA:\n  Result:\n    mu: 0.5\n    lr: 0.02\n"
     values.write_text(by_hand)
-    for name in ("optuna", "mlflow"):
-        Path(f"runs/{name}.db").write_bytes(Path(f"runs/{name}.db").read_bytes()[:5000])
+    Path("runs/optuna.db").write_bytes(Path("runs/optuna.db").read_bytes()[:5000])
     assert fedbench("tune", "two.yaml", "--rows", "B", "--trials", 1).status == 0
     assert values.read_text() == by_hand + "B:\n  Result:\n    mu: 0.01\n"
     assert len(json.loads(values.with_name("tuning.json").read_text())) == 2
-    for name, table in (("optuna", "trials"), ("mlflow", "runs")):
-        with closing(sqlite3.connect(f"runs/{name}.db")) as database:
-            assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] > 0
-        assert Path(f"runs/{name}.db.damaged").exists()
+    assert optuna_trials() and Path("runs/optuna.db.damaged").exists()
 
     Path("two.yaml").write_text(Path("two.yaml").read_text() + "\ntune: {A: }")
     assert "for 'B', which the suite no longer tunes" in fedbench("run", "two.yaml", "--tuned").err
