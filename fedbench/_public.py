@@ -4,7 +4,7 @@ from fedbench.core.errors import InputError
 from fedbench.core.options import Choice, LogUniform, Uniform, option
 from fedbench.core.settings import Settings
 from fedbench.data.arrays import MAX_DATASET_BYTES, UNLABELED, Dataset, Shape, Split, check_class_names, is_unlabeled
-from fedbench.data.augment import Beta, Lots, Noise, View, plain, weak
+from fedbench.data.augment import AugmentRng, Beta, Lots, Noise, View, plain, weak
 from fedbench.data.contrastive import Contrastive
 from fedbench.data.image_ops import turn
 from fedbench.data.npz import read_npz
@@ -27,6 +27,7 @@ from fedbench.training.optimizer import Optimizer, Plateau
 __all__ = [
     "MAX_DATASET_BYTES",
     "UNLABELED",
+    "AugmentRng",
     "Average",
     "Backbone",
     "Batch",

@@ -19,15 +19,19 @@ class AugmentRng:
     mirror: bool = True
 
     def uniform(self, count: int, low: float = 0, high: float = 1) -> Tensor:
+        """So many numbers from `low` to `high`."""
         return low + (high - low) * torch.rand(count, generator=self.generator)
 
     def integers(self, count: int, below: int) -> Tensor:
+        """So many whole numbers from 0 to `below` - 1."""
         return torch.randint(below, (count,), generator=self.generator)
 
     def chance(self, count: int, probability: float) -> Tensor:
+        """So many flags, each true with this probability."""
         return self.uniform(count) < probability
 
     def flips(self, count: int) -> Tensor:
+        """Which images to flip: half of them, or none if the dataset does not allow it."""
         return self.chance(count, 0.5 if self.mirror else 0)
 
 

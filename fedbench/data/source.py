@@ -30,8 +30,8 @@ class Description:
 class NamedSource(ABC):
     """A public dataset. Every copy is verified against the fingerprint in its description."""
 
-    name: ClassVar[str]
-    description: ClassVar[Description]
+    name: ClassVar[str]  # as a suite gives it
+    description: ClassVar[Description]  # its fingerprint and sizes
     folder: ClassVar[str] = ""  # where its files lie within the data folder
 
     @abstractmethod

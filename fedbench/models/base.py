@@ -11,7 +11,7 @@ from fedbench.models.modules import detach_attributes, keeping_modes, mark_froze
 class Backbone(nn.Module):
     """Maps images (N, C, H, W) in [0, 1] to features (N, width). It is built for one `shape`, which is (C, H, W)."""
 
-    width: int
+    width: int  # The number of features for each image. A subclass must set it.
 
     def __init__(self, shape: Shape | None = None) -> None:
         super().__init__()

@@ -13,7 +13,7 @@ from fedbench.core.tensor_files import write_tensors
 
 logger = logging.getLogger(__name__)
 
-_LAYOUT = 2  # Raise it when what a checkpoint holds changes, as a cell's id may stay the same.
+_LAYOUT = 3  # Raise it when what a checkpoint holds changes, as a cell's id may stay the same.
 _DIGEST_BYTES = 32
 _BLOCK_BYTES = 2**20
 

@@ -2,7 +2,8 @@
 
 import copy
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,9 @@ from fedbench.core.torch_internals import copy_all, lerp_all
 from fedbench.training.batches import Client
 
 Model = TypeVar("Model", bound=nn.Module)
+
+# The last client to send each model. Clients take turns on one working copy, so its earlier updates are gone.
+_senders: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()
 
 
 def _state(model: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
@@ -39,7 +43,17 @@ class Update:
 
     client: Client
     model: nn.Module  # after local training
-    weight: float = 1
+    weight: float = 1  # in the average
+
+    def __post_init__(self) -> None:
+        _senders[vars(self)["model"]] = self.client.index
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        if name == "model" and _senders[value] != self.client.index:
+            remedy = "To keep every client's model, take `frozen_copy(update.model)` as each update comes."
+            raise RuntimeError(f"another client has since trained on the model of this update. {remedy}")
+        return value
 
 
 class Average:

@@ -188,5 +188,6 @@ class Client:
         steps = self.steps if steps is None else steps
         second = self._batcher.batches(unlabeled, steps, self.index, "unlabeled") if unlabeled else iter(())
         for batch in self._batcher.batches(draw, steps, self.index, "samples"):
-            yield replace(batch, unlabeled=next(second, None), client=self)
+            other = next(second, None)
+            yield replace(batch, unlabeled=other and replace(other, client=self), client=self)
             self._batcher.on_client_step()

@@ -102,6 +102,7 @@ class Learner(Generic[Model]):
         for optimizer_state, saved in zip(self._optimizer_states, state["optimizers"], strict=True):
             optimizer_state.restore(saved)
 
+    @torch.enable_grad()  # Clients may train while `aggregate`, under `torch.no_grad()`, takes their updates.
     def _compute(self, batch: Batch) -> Outcome:
         federation, losses, message = self._federation, [], None
         if self._recipe.train_mode and not self.model.training:

@@ -25,9 +25,12 @@ class FedAvg(Method):
         """Sends out the global model and yields each upload. A client with nothing to train on stays idle."""
         active = [client for client in clients if self.weight(client)]
         self.channel.down(self.global_model, receivers=len(active))
-        step = Phase(self.loss, after=self.after_step, adjust_gradients=self.adjust_gradients)
-        for client, model in self.train_copies(self.global_model, active, self.batches, step):
+        for client, model in self.train_copies(self.global_model, active, self.batches, self.local_phase()):
             yield client, self.channel.up(model)
+
+    def local_phase(self) -> Phase[Any]:
+        """A client's step, made of `loss`, `adjust_gradients` and `after_step`."""
+        return Phase(self.loss, after=self.after_step, adjust_gradients=self.adjust_gradients)
 
     def batches(self, client: Client) -> Iterable[Batch]:
         """The batches of one client in this round."""

@@ -111,7 +111,7 @@ class Orchestra(SelfSupervised):
         uploads: list[Tensor] = []
 
         def updates() -> Iterator[Update]:
-            for client, model in self.train_copies(self.global_model, clients, self.batches, self.loss):
+            for client, model in self.train_copies(self.global_model, clients, self.batches, self.local_phase()):
                 uploads.append(self.local_centroids(client, model))
                 yield Update(client, self.channel.up(model.averaged), self.weight(client))
 

@@ -51,3 +51,20 @@ def test_the_limits_of_both_versions_of_cgroups_hold(membership, files, monkeypa
     monkeypatch.setattr(devices, "_MEMBERSHIP", Path("cgroup"))
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
     assert (devices.cores(), devices.free_memory()) == (1, 1000)
+
+
+def test_the_coordinator_uses_a_gpu_only_in_processes_that_end(fedbench, monkeypatch):
+    asked = []
+    monkeypatch.setattr(devices, "visible", lambda: ["cuda:0"])
+    monkeypatch.setattr(gpus, "apart", lambda function, *given: asked.append(function.__name__) or [1] * len(given[0]))
+    assert "on cuda:0" in fedbench("run", "quickstart", "--scale", "smoke", "--dry-run").out
+    assert asked == ["_convolve", "seconds_of_all"]
+
+
+def test_a_worker_reads_no_job_from_standard_input(fedbench):
+    Path("mine.py").write_text(
+        "import sys\nfrom fedbench.methods.supervised.fedavg import FedAvg\n"
+        "class Mine(FedAvg):\n    def round(self, clients):\n        assert sys.stdin.read() == ''\n"
+    )
+    Path("s.yaml").write_text("rows: {A: {method: mine.py, dataset: digits, rounds: 1}}")
+    assert fedbench("run", "s.yaml").status == 0

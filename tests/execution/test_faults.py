@@ -123,7 +123,7 @@ def test_a_disk_with_no_room_for_one_cell_costs_that_cell_only(fedbench):
 
 def test_a_failure_that_cannot_even_be_recorded_is_reported_and_stops_no_other_cell(fedbench):
     Path("full.py").write_text(
-        "from fedbench.methods.supervised.fedavg import FedAvg\nfrom fedbench.results.store import CellFolder\n"
+        "from fedbench.methods.supervised.fedavg import FedAvg\nfrom fedbench.store import CellFolder\n"
         "class Full(FedAvg):\n    def setup(self):\n"
         "        CellFolder.fail = lambda *_: open('/absent/x', 'w')\n        1 / 0\n"
     )

@@ -105,3 +105,24 @@ def test_a_method_can_read_the_rounds_rate_or_refuse_a_schedule():
         super().setup()
 """)
     assert conformance.can_be_replayed(conformance.Subject(method, "clients")) is None
+
+
+def test_updates_that_are_kept_past_their_turn_raise_and_copies_of_them_give_the_mean():
+    template = """
+    @torch.no_grad()
+    def aggregate(self, model, updates):
+        super().aggregate(model, [Update(each.client, MODEL, each.weight) for each in updates])
+"""
+    assert hash_of(train(mine(template.replace("MODEL", "frozen_copy(each.model)")))) == hash_of(train())
+    with pytest.raises(RuntimeError, match="frozen_copy"):
+        train(mine(template.replace("MODEL", "each.model")))
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, each in registry.methods().items() if hasattr(each, "adjust_gradients")]
+)
+def test_every_method_derived_from_fedavg_calls_its_hooks_with_the_client(name, monkeypatch):
+    run, clients = start(make_cell(name, rounds=1)), set()
+    monkeypatch.setattr(run.method, "adjust_gradients", lambda _, batch: clients.add((batch.unlabeled or batch).client))
+    finish(run)
+    assert clients == set(run.method.clients)

@@ -6,6 +6,7 @@ from fedbench import Decoder
 from fedbench.models import BACKBONES
 from fedbench.models.base import standardize
 from fedbench.training.channel import size_in_bytes
+from fedbench.training.cuda_graphs.recorders import observed
 
 
 @pytest.mark.parametrize("size", [8, 28, 32])
@@ -37,3 +38,10 @@ def test_models_fit_any_shape(shape):
         backbone = build(shape)
         assert backbone(torch.rand(2, *shape)).shape == (2, backbone.width)
     assert Decoder(5, shape)(torch.rand(2, 5)).shape == (2, *shape)
+
+
+def test_resnet9_has_no_adaptive_pooling_whose_gradient_a_gpu_cannot_repeat():
+    with observed() as observer:
+        BACKBONES["resnet9"]((1, 16, 16))(torch.rand(2, 1, 16, 16))
+    names = {operation.overloadpacket.__name__ for operation, *_ in observer.calls}
+    assert "amax" in names and "adaptive_max_pool2d" not in names

@@ -121,6 +121,19 @@ def test_older_code_is_marked_and_never_mixed_with_newer(plan):
     assert "| A | 3 pending |" in page(plan)
 
 
+def test_looking_for_older_records_lists_the_folder_once(monkeypatch):
+    plan = plan_of(Path("s.yaml"), SUITE.replace("[0, 1, 2]", str(list(range(30)))))
+    store(plan, "A", [10] * 30, code="older")
+    reads, read_bytes = [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: reads.append(path) or read_bytes(path))
+    monkeypatch.setattr(
+        Path, "glob", lambda path, pattern, glob=Path.glob: reads.append(pattern) or glob(path, pattern)
+    )
+    assert len(Table(plan, Store(Path("runs")), accept_older_code=True).records) == 30
+    assert reads.count("*/") == sum(isinstance(each, str) for each in reads) == 1
+    assert len(reads) < 5 * len(plan.slots)
+
+
 def test_a_users_text_stays_text():
     plan = plan_of(Path("s.yaml"), 'rows: {"=a|<b>*_c_ 5% {d} [e](f)": {method: fedavg, dataset: digits}}')
     store(plan, plan.slots[0].row, [50])

@@ -1,13 +1,17 @@
 """The GPU path. A CPU imitates its recording and its interleaving, but neither CUDA's graphs nor its streams."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from helpers import finish, hash_of, make_cell, start
 
+from fedbench import Batch
 from fedbench.evaluation.classifiers import weights_hash
 from fedbench.plugins import registry
 from fedbench.runner import environment
 from fedbench.training.cuda_graphs import recorders
+from fedbench.training.cuda_graphs.replay import Replayer
 from fedbench.training.runtime import GpuMode
 
 TRAINED = [name for name in registry.methods() if name not in registry.probes()]
@@ -96,3 +100,14 @@ def test_the_deterministic_mode_repeats_itself(monkeypatch):
     runs = [finish(start(make_cell(), device=torch.device("cuda:0"), mode=GpuMode.deterministic)) for _ in range(2)]
     torch.use_deterministic_algorithms(False)
     assert weights_hash(runs[0].predictors()) == weights_hash(runs[1].predictors())
+
+
+def test_a_recording_that_cuda_refuses_fails_the_cell_and_names_the_remedy():
+    def refuse(step):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    runtime = SimpleNamespace(device=torch.device("cuda"), recorder=refuse, eager_steps=set())
+    replayer, batch = Replayer(lambda batch: None, runtime), Batch((), torch.zeros(2))
+    with pytest.raises(RuntimeError, match="--gpu-mode eager"):
+        for _ in range(3):
+            replayer(batch)

@@ -70,10 +70,12 @@ class Replayer:
         if recording.obstacle or recording.steps < WARM_UP_STEPS:
             return self._step(batch)
         if recording.steps == WARM_UP_STEPS:
-            watched = _WatchedBatch(**vars(batch))
+            watched = _WatchedBatch(
+                **vars(batch) | {"unlabeled": batch.unlabeled and _WatchedBatch(**vars(batch.unlabeled))}
+            )
             with observed() as observer:
                 outcome = self._step(watched)
-            self._reads_client |= "client_was_read" in vars(watched)
+            self._reads_client |= any("client_was_read" in vars(each) for each in (watched, watched.unlabeled) if each)
             self._give_up(recording, observer.obstacle())
             return outcome
 
