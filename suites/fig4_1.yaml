@@ -25,7 +25,7 @@ rows:
   Labels only: {method: fedavg, role: floor}
 
 grid:
-  tau: [0.05, 0.15, 0.165, 0.18, 0.195, 0.35, 0.7]
+  tau: [0.05, 0.15, 0.165, 0.18, 0.195, 0.35, 0.5, 0.7]
 
 seeds: [0, 1, 2]
 

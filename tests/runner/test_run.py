@@ -220,10 +220,12 @@ def test_client_models_that_do_not_fit_live_on_disk_with_the_same_result(method,
     assert folder.record().result["weights_hash"] == hash_of(train(method, rounds=3))
 
 
-def test_a_restored_checkpoint_does_not_stay_mapped(tmp_path):
+def test_a_restored_checkpoint_does_not_stay_mapped(tmp_path, monkeypatch):
     cell, folder, mapped = make_cell("local", rounds=3), CellFolder(tmp_path / "cell"), []
     start(cell).complete(folder, Pause(after_round=1))
     resumed = start(cell)
-    resumed.method.round = lambda _: mapped.extend(each.path for each in psutil.Process().memory_maps())
+    monkeypatch.setattr(
+        type(resumed.method), "round", lambda *_: mapped.extend(m.path for m in psutil.Process().memory_maps())
+    )
     resumed.complete(folder, Pause(after_round=2))
     assert mapped and str(folder.checkpoint) not in mapped
