@@ -30,7 +30,7 @@ class OlderRecords:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._ids: dict[tuple[str, str], dict[str, list[str]]] = {}  # by method and code, then by key
+        self._ids: dict[tuple[str, str | None], dict[str, list[str]]] = {}  # by method and probe, then by key
 
     def of(self, cell: Cell) -> list[Record]:
         """The finished records of this experiment, from every version of the code."""
@@ -47,7 +47,7 @@ class OlderRecords:
                 yield record, {name: value for name, value in inputs.items() if cell.inputs.get(name, value) != value}
 
     def _by_key(self, cell: Cell) -> dict[str, list[str]]:
-        group = cell.inputs["method"], cell.code
+        group = cell.method, cell.probe
         if group not in self._ids:
             self._ids[group] = defaultdict(list)
             for cell_id, inputs in self._inputs.items():

@@ -73,7 +73,7 @@ def test_a_folder_for_each_client_gives_a_natural_partition(layout):
     assert api.run("s.yaml", quiet=True).status.tolist() == ["done"]
     assert cell_of("partition: balanced, clients: 4, alpha: 1").settings.clients == 4
     for values in ("clients: 3", "alpha: 0.1"):
-        with pytest.raises(InputError, match="natural clients; to deal it anew"):
+        with pytest.raises(InputError, match="natural clients; to partition it anew"):
             cell_of(values)
 
 

@@ -59,6 +59,7 @@ def test_a_terminal_gets_bars_in_which_names_stay_text():
 def test_workers_spread_over_the_gpus(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr(devices, "try_all", lambda gpus: None)
     assert [slot.device for slot in devices.slots("auto", "eager", None, 1, 1, cells=9)] == ["cuda:0", "cuda:1"]
     assert [slot.device for slot in devices.slots("cuda", "eager", 3, 1, 1, cells=9)] == ["cuda:0", "cuda:1", "cuda:0"]
     assert str(devices.runtime(WorkerSlot("auto", number=3)).device) == "cuda:1"  # as on a Dask worker

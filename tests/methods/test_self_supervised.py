@@ -94,7 +94,7 @@ def test_orchestras_step_spares_the_target_and_the_centroids_and_fills_the_memor
     for weight in model.averaged["rotation"].parameters():
         weight.data.zero_()
     method.loss(model, Batch((*torch.rand(3, 4, 1, 8, 8), torch.arange(4)), None)).backward()
-    assert method._federation.round_metrics.metrics()["rotation_loss"] == pytest.approx(math.log(4))
+    assert method._federation.round_metrics.summary()["rotation_loss"] == pytest.approx(math.log(4))
     assert all(
         weight.grad is None for part in (model.averaged["target"], model.centroids) for weight in part.parameters()
     )

@@ -73,7 +73,7 @@ def test_a_kill_while_saving_keeps_the_previous_checkpoint(method, tmp_path, mon
         run(cell, folder)
     assert folder.checkpoint.read_bytes() == saved
     resumed = start(cell)
-    resumed._restore(checkpoint.load(folder.checkpoint))
+    resumed._resume(folder)
     assert len(finish(resumed).history.rounds) == 4
     assert hash_of(resumed) == hash_of(finish(start(cell)))
 
@@ -121,8 +121,8 @@ def test_arrays_state_dicts_and_attributes_from_a_constructor_come_back_as_they_
     monkeypatch.setattr(fedavg, "__init__", lambda self, *given: original(self, *given) or setattr(self, "memory", []))
     first, second = start(make_cell()), start(make_cell())
     first.method.memory += [np.float32(0.1), np.arange(3), {np.int64(2): 1}, torch.nn.Linear(1, 1).state_dict()]
-    checkpoint.save(first._capture(), tmp_path / "saved")
-    second._restore(checkpoint.load(tmp_path / "saved"))
+    checkpoint.save(first._capture(), CellFolder(tmp_path).checkpoint)
+    second._resume(CellFolder(tmp_path))
     assert repr(second.method.memory[:2]) == repr(first.method.memory[:2])
     torch.testing.assert_close(second.method.memory[2:], first.method.memory[2:])
 
