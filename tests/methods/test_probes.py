@@ -120,5 +120,4 @@ def test_a_cells_identity_covers_its_probe_and_nothing_that_it_ignores():
     linear, knn, fewer = (
         make_cell("f_simclr", **v) for v in ({}, {"probe": "knn_probe"}, {"probe": "knn_probe", "neighbors": 5})
     )
-    assert linear.key != knn.key
     assert len({linear.key, knn.key, fewer.key}) == 3
