@@ -70,9 +70,7 @@ class Replayer:
         if recording.obstacle or recording.steps < WARM_UP_STEPS:
             return self._step(batch)
         if recording.steps == WARM_UP_STEPS:
-            watched = _WatchedBatch(
-                **vars(batch) | {"unlabeled": batch.unlabeled and _WatchedBatch(**vars(batch.unlabeled))}
-            )
+            watched = _watched(batch)
             with observed() as observer:
                 outcome = self._step(watched)
             self._reads_client |= any("client_was_read" in vars(each) for each in (watched, watched.unlabeled) if each)
@@ -113,6 +111,10 @@ def _tensors(batch: Batch) -> Iterator[Tensor]:
         yield batch.ids
     if batch.unlabeled:
         yield from _tensors(batch.unlabeled)
+
+
+def _watched(batch: Batch) -> Batch:
+    return _WatchedBatch(batch.views, batch.y, batch.unlabeled and _watched(batch.unlabeled), batch.ids, batch.client)
 
 
 def _cloned(batch: Batch) -> Batch:
