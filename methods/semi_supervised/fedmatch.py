@@ -29,6 +29,7 @@ from fedbench import (
     masked_mean,
     option,
     plain,
+    squared_distance,
 )
 
 PAPER_LR = 1e-3
@@ -188,8 +189,7 @@ class FedMatch(Method):
         return self.options.classification_weight * F.cross_entropy(model(batch.x), batch.y)
 
     def unsupervised_loss(self, model: Decomposed, batch: Batch) -> Tensor:
-        pairs = zip(model.psi, model.sigmas(), strict=True)
-        l2 = torch.stack([F.mse_loss(psi, sigma.detach(), reduction="sum") for psi, sigma in pairs]).sum()
+        l2 = squared_distance(model.psi, nn.ParameterList(model.sigmas()))
         l1 = torch.stack([psi.abs().sum() for psi in model.psi]).sum()
         # Each step closes 2 * lr * weight of the gap to σ, which would overshoot at a high rate if it were not scaled.
         loss = self.options.l2_weight * min(1, PAPER_LR / self.settings.lr) * l2 + self.options.l1_weight * l1
