@@ -1,7 +1,6 @@
 """The commands as Python functions. Cells run in processes of their own, so a script needs no `__main__` guard."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,9 @@ from fedbench.commands.terminal import console
 from fedbench.config import suite as suites
 from fedbench.config.plan import Selection
 from fedbench.core.errors import InputError
-from fedbench.core.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
+from fedbench.core.files import DEFAULT_OUT, default_data_dir, expand_home
 from fedbench.execution.session import Resources
-from fedbench.plugins import loader
+from fedbench.plugins import dataset_cache, loader
 from fedbench.store import Store
 
 Suite = str | Path | Mapping[str, Any]
@@ -121,5 +120,6 @@ def _resources(
 ) -> Resources:
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
-    data_dir = expand_home(data_dir or os.environ.get("FEDBENCH_DATA") or DEFAULT_DATA_DIR)
+    data_dir = expand_home(data_dir) if data_dir else default_data_dir()
+    dataset_cache.keep_in(data_dir)
     return Resources(Store(expand_home(out)), data_dir, str(device), jobs, mode, str(cluster) if cluster else None)

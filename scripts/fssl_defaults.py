@@ -4,7 +4,6 @@ Usage: fssl_defaults.py cnn|resnet18 RECONSTRUCTION_WEIGHT. It trains Pure-FSSL 
 pseudo-label has shaped the latents, and then asks what each distance would label.
 """
 
-import os
 import sys
 from typing import Any, get_args
 
@@ -16,7 +15,7 @@ from torch.nn import functional as F
 from fedbench import UNLABELED, infer
 from fedbench.config.plan import Planner, Selection
 from fedbench.config.suite import load
-from fedbench.core.files import DEFAULT_DATA_DIR, expand_home
+from fedbench.core.files import default_data_dir
 from fedbench.plugins import catalog
 from fedbench.runner.run import CellRun, load_scenario
 from fedbench.training.runtime import Runtime
@@ -33,7 +32,7 @@ def trained(model: str, weight: str) -> CellRun:
     scale, assignments = RUNS[model]
     selection = Selection(scale, [*assignments, f"reconstruction_weight={weight}"], ["Pure-FSSL"], ["IID"])
     cell = Planner(load("table4_3"), selection).plan().slots[0].cell
-    data = catalog.load(cell.settings.dataset, expand_home(os.environ.get("FEDBENCH_DATA", DEFAULT_DATA_DIR)))
+    data = catalog.load(cell.settings.dataset, default_data_dir())
     run = CellRun(cell, load_scenario(cell, lambda _: data), Runtime())
     while not run.is_complete:
         run.advance()

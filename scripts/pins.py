@@ -29,6 +29,11 @@ SHAPE = (3, 32, 32)
 _RUN = {"rounds": 2, "eval_every": 1, "alpha": 0.5}
 _SGD = {"optimizer": "sgd", "lr": 0.3}
 _GENTLE = {"optimizer": "sgd", "lr": 0.05}
+# Without these, the run with large steps is chaotic, or has an image on the boundary, and so depends on the processor.
+_STEADYING: dict[str, dict[str, Any]] = {
+    "fedmatch": {"classification_weight": 1},
+    "linear_probe": {"encoder": "pixels"},
+}
 _HARNESS_CASES: dict[str, dict[str, Any]] = {
     "per_class": {"weight_decay": 0.1, "lr": 0.01, "participation": 0.4, "partition": "per_class", "labeled": 1},
     "momentum": {"optimizer": "sgd", "lr": 0.2, "momentum": 0.9, "weight_decay": 0.05, "validation": 0.1},
@@ -97,13 +102,15 @@ def _method(name: str) -> Pins:
 
     def run(place: str, **values: Any) -> dict[str, Any]:
         subject = Subject(name, place)
-        trained = subject.train(subject.cell(**_RUN | _SGD | small | values))
+        trained = subject.train(subject.cell(**_RUN | _SGD | small | _STEADYING.get(name, {}) | values))
         if issubclass(method, fedbench.Probe):
             return _scores(trained)
         # Large steps show most in the loss. But they magnify rounding, which the outputs would not survive.
         return _figures(trained) | _outputs(subject.train(subject.cell(**_RUN | gentle | small | values)))
 
     pins = {"defaults": _as_stored(method.Options())} | {place: run(place) for place in method.label_places}
+    if "probe_penalty" in options:
+        pins["untrained"] = run("clients", encoder="untrained", probe_penalty=0.01)
     for key, each in options.items():
         choices = get_args(each.type) if get_origin(each.type) is Literal else (False, True) * (each.type is bool)
         for value in (value for value in choices if value != each.default):

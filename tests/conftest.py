@@ -18,6 +18,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("fedbench.runner.run.WORK_PER_SAVE", 0)  # A checkpoint after every stage.
     monkeypatch.setenv("FEDBENCH_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr("fedbench.plugins.dataset_cache._data_dir", None)
 
 
 @dataclass

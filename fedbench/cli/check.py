@@ -11,7 +11,7 @@ from fedbench.cli import common
 def check(
     subject: Annotated[str, Argument(metavar="SUITE|METHOD", help="A suite, a method's file, or a method's name.")],
     assignments: common.Assignments = None,
-    data_dir: common.UnusedDataDir = None,
+    data_dir: common.HiddenDataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """Validate a suite without training, or run the conformance checks on a method."""
     from fedbench.plugins import loader, registry

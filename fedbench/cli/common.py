@@ -13,6 +13,14 @@ from fedbench.core.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
 
 __all__ = ["DEFAULT_DATA_DIR", "DEFAULT_OUT", "console"]
 
+
+def _data_dir(given: Path) -> Path:
+    from fedbench.plugins import dataset_cache
+
+    dataset_cache.keep_in(expand_home(given))
+    return expand_home(given)
+
+
 SuiteName = Annotated[str, Argument(metavar="SUITE", help="A suite file, or the name of a built-in suite.")]
 Scale = Annotated[str, Option(metavar="NAME", help="paper (the file as written), quick or smoke.")]
 Assignments = Annotated[
@@ -29,12 +37,12 @@ DataDir = Annotated[
         metavar="DIR",
         envvar="FEDBENCH_DATA",
         file_okay=False,
-        callback=expand_home,
+        callback=_data_dir,
         help="Where datasets are stored, in torchvision's layout.",
     ),
 ]
-# Accepted by the commands that read no dataset, so that one set of options serves all.
-UnusedDataDir = Annotated[Path | None, Option(hidden=True)]
+# For the commands that read only a user's own data, which is cached in that folder.
+HiddenDataDir = Annotated[Path, Option(hidden=True, envvar="FEDBENCH_DATA", callback=_data_dir)]
 Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cells to run at once. Default: one per core or GPU.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 GpuMode = Annotated[

@@ -83,7 +83,7 @@ def leaderboard(
     columns: common.Columns = None,
     out: common.Out = common.DEFAULT_OUT,
     tuned: Tuned = False,
-    data_dir: common.UnusedDataDir = None,
+    data_dir: common.HiddenDataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """Write Markdown, figures, CSV and LaTeX from stored results. It trains nothing."""
     from fedbench.commands import actions

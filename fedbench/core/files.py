@@ -15,6 +15,10 @@ def expand_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on a name such as "~runs".
 
 
+def default_data_dir() -> Path:
+    return expand_home(os.environ.get("FEDBENCH_DATA") or DEFAULT_DATA_DIR)
+
+
 @contextmanager
 def atomic(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
     """Opens a file that appears at `path` complete or not at all, even if the process dies.

@@ -37,7 +37,9 @@ def sharpness(images: Tensor, factor: Tensor) -> Tensor:
     """Blends with a smoothed copy, in which a pixel weighs 5 and each neighbour 1. The border stays."""
     smooth = images.clone()
     if min(images.shape[2:]) > 2:
-        smooth[..., 1:-1, 1:-1] = (9 * F.avg_pool2d(images, 3, stride=1) + 4 * images[..., 1:-1, 1:-1]) / 13
+        rows = images[:, :, :-2] + images[:, :, 1:-1] + images[:, :, 2:]  # Pooling would take five times as long.
+        window = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
+        smooth[..., 1:-1, 1:-1] = window.add_(images[..., 1:-1, 1:-1], alpha=4).div_(13)
     return _blend(smooth, images, factor)
 
 

@@ -24,7 +24,7 @@ class _Worker:
 
 
 class Pool:
-    """Runs cells in local worker processes, one per slot. Each starts when it is first needed."""
+    """Runs cells in local worker processes, one per slot. They start at once, since that takes seconds."""
 
     def __init__(self, slots: Sequence[WorkerSlot], store: Store, staging: Staging) -> None:
         self._store, self._staging = store, staging
@@ -34,6 +34,8 @@ class Pool:
         self._inbox: queue.SimpleQueue[tuple[_Worker, Update | None]] = queue.SimpleQueue()
 
     def __enter__(self) -> Self:
+        while self._vacant:
+            self._start_worker()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -74,10 +76,13 @@ class Pool:
             if worker is None:
                 if not self._vacant:
                     return
-                worker = _Worker(self._vacant.popleft(), self._inbox)
-                self._workers.append(worker)
+                worker = self._start_worker()
             worker.task = self._waiting.popleft()
             worker.process.send(pickle.dumps(worker.task[1]))
+
+    def _start_worker(self) -> _Worker:
+        self._workers.append(_Worker(self._vacant.popleft(), self._inbox))
+        return self._workers[-1]
 
     def _retire(self, worker: _Worker) -> str:
         self._workers.remove(worker)

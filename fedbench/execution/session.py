@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 LONG_RUN_SECONDS = 12 * 3600
 LARGE_STATE_BYTES = 4e9
+LIVE_AFTER_SECONDS = 3  # A shorter cell reaches MLflow once, when it ends. An update takes about a tenth of a second.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Session:
         self._display = Display(console, self._forecast, len(expected))
         self._executor: Pool | Cluster | None = None
         self._runs: dict[str, RunInfo] = {}
+        self._started: dict[str, float] = {}
         self._open = ExitStack()
         self.mirror = Mirror(resources.store, suite.name, scale, console)
         self.unrecorded: dict[str, str] = {}  # key -> a failure that could not be stored
@@ -83,7 +85,7 @@ class Session:
         self._open.__exit__(*exception)  # type: ignore[arg-type]
 
     def _start_executor(self, opening: ExitStack) -> "Pool | Cluster":
-        resources, executor = self._resources, None
+        resources = self._resources
         staging = opening.enter_context(Staging(resources.store.root, resources.data_dir, self._console))
         if resources.cluster:
             if not (find_spec("distributed") and find_spec("dask_jobqueue")):
@@ -93,10 +95,11 @@ class Session:
             from fedbench.execution.dask.cluster import Cluster
 
             slot = WorkerSlot(resources.device, gpu_mode=resources.gpu_mode)
-            executor = opening.enter_context(Cluster(resources.cluster, slot, resources.store, staging, self._console))
-            self._forecast.workers = max(1, min(executor.threads, len(self._expected)))
+            cluster = opening.enter_context(Cluster(resources.cluster, slot, resources.store, staging, self._console))
+            self._forecast.workers = max(1, min(cluster.threads, len(self._expected)))
+        executor = cluster if resources.cluster else opening.enter_context(Pool(self._slots, resources.store, staging))
         staging.prepare_all(self._expected.values())
-        return executor or opening.enter_context(Pool(self._slots, resources.store, staging))
+        return executor
 
     def announce(self) -> None:
         """Prints the estimated time, with advice on idle cores, memory and long runs."""
@@ -144,7 +147,8 @@ class Session:
                 continue
             self._forecast.advance(key, update.share_done, time.monotonic())
             self._display.advance(key, run.name, update.share_done)
-            if update.new_metrics:
+            self._started.setdefault(key, time.monotonic())
+            if update.new_metrics and time.monotonic() - self._started[key] >= LIVE_AFTER_SECONDS:
                 self.mirror.sync(run)
 
     def settle(self, run: RunInfo) -> None:

@@ -54,7 +54,10 @@ def main(slot: WorkerSlot) -> None:
 
     import torch  # Only now, so that the thread above already watches the coordinator.
 
+    import fedbench.runner.run  # noqa: F401 - while the coordinator still reads the data
+
     torch.set_flush_denormal(True)  # Weight decay drives unused weights to denormals, which are very slow.
+    gc.freeze()  # The collection after each cell then skips torch's own objects.
     while True:
         outbox.send(_run(pickle.loads(jobs.get()), slot, outbox))
         gc.collect()  # A method and its learners refer to each other, and would keep their tensors for long.

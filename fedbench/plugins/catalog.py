@@ -2,8 +2,9 @@
 
 import socket
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from http.client import HTTPException
+from importlib import import_module
 from pathlib import Path
 
 from filelock import FileLock
@@ -12,8 +13,8 @@ from fedbench.core.errors import InputError, unknown
 from fedbench.core.files import expand_home
 from fedbench.data.arrays import UNLABELED, Dataset
 from fedbench.data.npz import read_npz, write_npz
-from fedbench.data.source import Description, NamedSource
-from fedbench.plugins import registry
+from fedbench.data.source import Description, FileSource, NamedSource
+from fedbench.plugins import dataset_cache, registry
 
 DOWNLOAD_TIMEOUT_SECONDS = 10
 
@@ -105,8 +106,18 @@ def _imported(name: str, root: Path) -> Path:
 def _load_file(path: Path, image_size: int | None) -> Dataset:
     for source in registry.file_sources():
         if source.accepts(path):
-            return source.read(path, image_size).canonical()
+            return dataset_cache.cached(path, image_size, _readers(), partial(_read_file, source, path, image_size))
     raise InputError(f"the dataset {path} does not exist")
+
+
+def _read_file(source: FileSource, path: Path, image_size: int | None) -> Dataset:
+    return source.read(path, image_size).canonical()
+
+
+def _readers() -> list[Path]:
+    """The code that turns files into a dataset."""
+    folders = [Path(import_module(f"fedbench.{name}").__path__[0]) for name in ("data", "datasets")]
+    return sorted(file for folder in folders for file in folder.glob("*.py"))
 
 
 @lru_cache(maxsize=2)  # A cell needs its dataset and perhaps a public one.
@@ -118,17 +129,21 @@ def _load_named(name: str, root: Path) -> Dataset:
             pass  # Another command may still be unpacking its download.
     location = _imported(name, root) if _imported(name, root).exists() else root / source.folder
     if location == _imported(name, root):
-        dataset = read_npz(location)
+        dataset = read_npz(location).canonical()
     elif source.is_present(root):
         try:
-            dataset = source.read(root, download=False)
+            read = partial(_read_named, source, root)
+            dataset = dataset_cache.cached(location, name, _readers(), read) if source.folder else read()
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(f"{location} is damaged or incomplete. {remedy}") from error
     else:
-        dataset = _download(source, root)
-    dataset = dataset.canonical()
+        dataset = _download(source, root).canonical()
     _verify(dataset, source, str(location), remedy if location != root else "The library that ships it has changed it.")
     return dataset
+
+
+def _read_named(source: NamedSource, root: Path) -> Dataset:
+    return source.read(root, download=False).canonical()
 
 
 def _lock(name: str, root: Path) -> Path:

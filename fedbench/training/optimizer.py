@@ -57,6 +57,11 @@ class LRSchedule:
             state |= {"lr": state["lr"] * plateau.factor, "rounds_without_gain": 0}
 
 
+def _flat(tensor: Tensor) -> Tensor:
+    """The same memory as a vector. The fused kernels make a copy, which they never read, of any other layout."""
+    return tensor if tensor.is_contiguous() else tensor.as_strided((tensor.numel(),), (1,))
+
+
 class OptimizerState:
     """An optimizer's state for some parameters. `zeros_like` allocates it, at the first step."""
 
@@ -98,11 +103,12 @@ class OptimizerState:
             if weight.grad.stride() != weight.stride():  # A method may have replaced it.
                 weight.grad = torch.empty_like(weight).copy_(weight.grad)
         gradients = [weight.grad for weight in weights]
-        state = [[kind[index] for index in moved] for kind in self._allocated()]
+        state = [[_flat(kind[index]) for index in moved] for kind in self._allocated()]
         shared: dict[str, Any] = {"lr": lr, "weight_decay": optimizer.weight_decay}
         with torch.no_grad():
             if optimizer.clip_norm:
                 nn.utils.clip_grad_norm_(weights, optimizer.clip_norm, foreach=True)
+            weights, gradients = [list(map(_flat, each)) for each in (weights, gradients)]
             if optimizer.kind == "adam":
                 means, squares, counts = state
                 add_all(counts, 1)

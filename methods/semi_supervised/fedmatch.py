@@ -50,7 +50,8 @@ class Decomposed(nn.Module):
         self.psi = nn.ParameterList(INITIAL_PSI * weight.detach() for weight in self.sigmas())
 
     def sigmas(self) -> list[Tensor]:
-        return [self.sigma.get_parameter(name) for name in self.names]
+        weights = dict(self.sigma.named_parameters())
+        return [weights[name] for name in self.names]
 
     def parts(self) -> list[Tensor]:
         """The tensors of σ, and then those of ψ."""

@@ -25,9 +25,10 @@ def sinkhorn_knopp(scores: Tensor, iterations: int) -> Tensor:
     rows, clusters = scores.shape
     kernel = (25 * scores).softmax(1)
     v = kernel.new_full((rows,), 1 / rows)
+    to_columns, to_rows = clusters * kernel.T, rows * kernel
     for _ in range(iterations):
-        u = (v @ kernel).mul_(clusters).reciprocal_()
-        v = (kernel @ u).mul_(rows).reciprocal_()
+        u = to_columns.mv(v).reciprocal_()
+        v = to_rows.mv(u).reciprocal_()
     return rows * v[:, None] * kernel * u
 
 

@@ -1,7 +1,7 @@
-"""Where one cell's time goes on a CPU: `shares.py SUITE SCALE ROW DATA_DIR`.
+"""Where the time of a cell at paper scale goes on a CPU: `shares.py SUITE ROW`.
 
-It times a round, a point of the curve, a checkpoint and the last evaluation, and projects the whole cell from them. A
-`paper` cell is timed on fewer images, and each part is scaled by the images that pass through it.
+It times a round, a point of the curve, a checkpoint and the last evaluation, and projects the whole cell from them.
+These are timed on fewer images, and each part is scaled by the images that pass through it.
 """
 
 import json
@@ -16,6 +16,7 @@ from fedbench.methods.unsupervised import is_fedvae
 
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
+from fedbench.core.files import default_data_dir
 from fedbench.evaluation.classifiers import CURVE_IMAGES
 from fedbench.evaluation.representations import CURVE_BANK
 from fedbench.execution.estimate import in_words
@@ -58,14 +59,13 @@ def images_evaluated(cell, encoders):
     return encoders * (min(train, CURVE_BANK) + min(test, CURVE_IMAGES)), encoders * (train + test)
 
 
-def main(name, scale, row, data_dir):
+def main(name, row):
     torch.set_flush_denormal(True)
-    whole = Planner(suite.load(name), Selection(scale, rows=[row])).plan().slots[0].cell
-    cell = whole.with_values({"eval_every": 1000} | (SMALLER[name] if scale == "paper" else {}))
-    if scale == "paper":  # The share of a shard that refits BatchNorm stays that of the whole cell.
-        shard = whole.data.train_size / whole.settings.clients
-        is_fedvae.STATISTICS_IMAGES = round(is_fedvae.STATISTICS_IMAGES * cell.settings.train_size / shard)
-    run = CellRun(cell, load_scenario(cell, lambda _: catalog.load("cifar10", Path(data_dir))), Runtime())
+    whole = Planner(suite.load(name), Selection(rows=[row])).plan().slots[0].cell
+    cell = whole.with_values({"eval_every": 1000} | SMALLER[name])
+    shard = whole.data.train_size / whole.settings.clients  # The share of it that refits BatchNorm stays the same.
+    is_fedvae.STATISTICS_IMAGES = round(is_fedvae.STATISTICS_IMAGES * cell.settings.train_size / shard)
+    run = CellRun(cell, load_scenario(cell, lambda _: catalog.load("cifar10", default_data_dir())), Runtime())
     run.advance()  # a warm-up
     Batcher.batches, Learner._compute = timed_batches, timed("step", Learner._compute)
     OptimizerState.step = timed("optimizer", lambda self, lr, step=OptimizerState.step: step(self, lr))

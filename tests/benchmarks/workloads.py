@@ -9,7 +9,7 @@ from torch import nn
 
 from fedbench.plugins import catalog
 
-ROUNDS = 3  # The first is a warm-up.
+ROUNDS = 2  # The first is a warm-up.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Workload:
 
 WORKLOADS = {
     "W1": Workload(
-        "resnet18", clients=10, images_per_client=240, batch_size=8, optimizer="adam", lr=1e-4, own_rounds=8
+        "resnet18", clients=10, images_per_client=240, batch_size=8, optimizer="adam", lr=1e-4, own_rounds=3
     ),
-    "W2": Workload("cnn", clients=100, images_per_client=50, batch_size=10, optimizer="sgd", lr=0.01, own_rounds=16),
+    "W2": Workload("cnn", clients=100, images_per_client=50, batch_size=10, optimizer="sgd", lr=0.01, own_rounds=10),
 }

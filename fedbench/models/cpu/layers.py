@@ -1,5 +1,6 @@
 """Layers that compute what torch's do, as plain matrix products, which a CPU runs far faster on small maps."""
 
+import math
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -9,56 +10,18 @@ from torch.autograd import Function
 from torch.nn import functional as F
 
 from fedbench.core.torch_internals import backward_will_reach, is_within_func_transform
-from fedbench.models.cpu.kernels import product
+from fedbench.models.cpu.kernels import adds_in_place, needs_gradient, product
+from fedbench.models.cpu.patches import Geometry, Pair, Patches, PlanarPatches, RowPatches
 
 Model = TypeVar("Model", bound=nn.Module)
-Pair = tuple[int, ...]
 
 # Above MAX_PATCH_VALUES, patches do not fit the cache. Below MIN_CHANNELS, copying them costs more than it saves.
 MAX_PATCH_VALUES = 2**22
 MIN_CHANNELS = 16
-MIN_PRODUCT = 2**20  # multiplications; a smaller product takes less time than the Python around it
-
-
-class Patches:
-    """Which pixels each output of a convolution reads, for a batch of maps laid out as rows (pixels, channels)."""
-
-    def __init__(self, batch: int, size: Pair, kernel: Pair, stride: Pair, padding: Pair) -> None:
-        pixels = batch * size[0] * size[1]
-        margins = (padding[1], padding[1], padding[0], padding[0])
-        numbered = F.pad(torch.arange(pixels).view(batch, *size), margins, value=pixels)
-        windows = numbered.unfold(1, kernel[0], stride[0]).unfold(2, kernel[1], stride[1])
-        self.batch, self.size, self.output_size = batch, size, windows.shape[1:3]
-        self._taps, self._sources = kernel[0] * kernel[1], windows.flatten()
-        readers = torch.bincount(self._sources, minlength=pixels)[:pixels]
-        self._readers = self._sources.argsort(stable=True)[: int(readers.sum())]
-        self._first_reader = readers.cumsum(0) - readers
-
-    def gather(self, maps: Tensor) -> Tensor:
-        """Gathers feature maps into patches (outputs, taps * channels). Padding reads one extra row of zeros."""
-        return F.pad(_rows(maps), (0, 0, 0, 1)).index_select(0, self._sources).view(-1, self._taps * maps.shape[1])
-
-    def scatter(self, patches: Tensor) -> Tensor:
-        """The transpose of `gather`: each pixel sums what was read from it."""
-        taps = patches.view(len(self._sources), -1)
-        rows = torch.embedding_bag(taps, self._readers, self._first_reader)[0]
-        return _maps(rows, self.batch, self.size)
-
-
-_patches = lru_cache(maxsize=256)(Patches)
-
-
-def _rows(maps: Tensor) -> Tensor:
-    """(N, C, H, W) to (N H W, C), which copies nothing if the channels come last in memory."""
-    return maps.permute(0, 2, 3, 1).reshape(-1, maps.shape[1])
-
-
-def _maps(rows: Tensor, batch: int, size: Pair) -> Tensor:
-    return rows.view(batch, *size, -1).permute(0, 3, 1, 2)
-
-
-def _matrix(kernels: Tensor) -> Tensor:
-    return kernels.permute(0, 2, 3, 1).reshape(len(kernels), -1)
+# In multiplications. A smaller product takes less time than the Python around it, or than splitting it by rows.
+MIN_PRODUCT, MIN_SPLIT_PRODUCT = 2**20, 2**24
+# torch rearranges the kernels at each call, which matters only where they serve fewer output pixels than this.
+FEW_PIXELS = 512
 
 
 class _Convolution(Function):
@@ -67,16 +30,16 @@ class _Convolution(Function):
         gathered = patches.gather(maps)
         context.save_for_backward(maps, kernels, gathered)
         context.patches = patches
-        return _maps(product(gathered, _matrix(kernels)), patches.batch, patches.output_size).detach()
+        return patches.convolve(gathered, kernels).detach()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        (maps, kernels, gathered), patches, rows = context.saved_tensors, context.patches, _rows(gradient)
+        (maps, kernels, gathered), patches = context.saved_tensors, context.patches
         if torch.is_grad_enabled():  # A second derivative will be taken, so the patches need a history.
             gathered = patches.gather(maps)
-        of_maps = patches.scatter(product(rows, _matrix(kernels).T)) if _needs(context, 0) else None
-        of_kernels = _maps(product(rows.T, gathered.T), len(kernels), kernels.shape[2:]) if _needs(context, 1) else None
-        return of_maps, of_kernels, None
+        outputs = patches.as_matrix(gradient)
+        of_kernels = patches.gradient_of_kernels(outputs, gathered) if _needs(context, 1) else None
+        return patches.gradient_of_maps(outputs, kernels) if _needs(context, 0) else None, of_kernels, None
 
 
 class _TransposedConvolution(Function):
@@ -84,16 +47,14 @@ class _TransposedConvolution(Function):
     def forward(context: Any, maps: Tensor, kernels: Tensor, patches: Patches) -> Tensor:
         context.save_for_backward(maps, kernels)
         context.patches = patches
-        return patches.scatter(product(_rows(maps), _matrix(kernels).T)).detach()
+        return patches.gradient_of_maps(patches.as_matrix(maps), kernels).detach()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        (maps, kernels), gathered = context.saved_tensors, context.patches.gather(gradient)
-        of_maps = _maps(product(gathered, _matrix(kernels)), len(maps), maps.shape[2:]) if _needs(context, 0) else None
-        of_kernels = None
-        if _needs(context, 1):
-            of_kernels = _maps(product(_rows(maps).T, gathered.T), len(kernels), kernels.shape[2:])
-        return of_maps, of_kernels, None
+        (maps, kernels), patches = context.saved_tensors, context.patches
+        gathered = patches.gather(gradient)
+        of_kernels = patches.gradient_of_kernels(patches.as_matrix(maps), gathered) if _needs(context, 1) else None
+        return patches.convolve(gathered, kernels) if _needs(context, 0) else None, of_kernels, None
 
 
 class _Product(Function):
@@ -119,12 +80,12 @@ def _needs(context: Any, position: int) -> bool:
 
 
 def _is_plain(inputs: Tensor) -> bool:
-    transformed = torch.is_autocast_enabled("cpu") or is_within_func_transform()
-    return inputs.is_cpu and inputs.numel() > 0 and not transformed
+    return inputs.is_cpu and inputs.numel() > 0 and not is_within_func_transform()
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if not (_is_plain(inputs) and inputs.ndim == 2 and len(inputs) * weight.numel() >= MIN_PRODUCT):
+    is_large = inputs.ndim == 2 and inputs.shape[0] * weight.numel() >= MIN_PRODUCT
+    if adds_in_place(inputs.dtype) or torch.is_autocast_enabled("cpu") or not (is_large and _is_plain(inputs)):
         return F.linear(inputs, weight, bias)
     outputs: Tensor = _Product.apply(inputs, weight)
     return outputs if bias is None else outputs + bias
@@ -137,40 +98,88 @@ class Linear(nn.Linear):
 
 class Conv2d(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
-        size = input.shape[2:]
-        if not _fits(self, input, input.numel() // (self.stride[0] * self.stride[1])):
-            return super().forward(input)
-        patches = _patches(len(input), size, self.kernel_size, self.stride, self.padding)
-        return _with_bias(_Convolution.apply(input, self.weight, patches), self.bias)
+        outputs = _convolve(self, input, input.shape[2:]) if input.ndim == 4 and _is_plain(input) else None
+        return super().forward(input) if outputs is None else outputs
 
 
 class ConvTranspose2d(nn.ConvTranspose2d):
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
-        if output_size or not _fits(self, input, input.numel() // self.in_channels * self.out_channels):
+        if output_size or input.ndim != 4 or not _is_plain(input):
             return super().forward(input, output_size)
         sides: Any = zip(input.shape[2:], self.stride, self.padding, self.kernel_size, self.output_padding, strict=True)
         size = tuple((side - 1) * step - 2 * pad + taps + extra for side, step, pad, taps, extra in sides)
-        patches = _patches(len(input), size, self.kernel_size, self.stride, self.padding)
-        return _with_bias(_TransposedConvolution.apply(input, self.weight, patches), self.bias)
+        outputs = _convolve(self, input, size)
+        return super().forward(input) if outputs is None else outputs
 
 
-def _fits(layer: Conv2d | ConvTranspose2d, maps: Tensor, values_per_tap: int) -> bool:
-    is_small = values_per_tap * layer.kernel_size[0] * layer.kernel_size[1] <= MAX_PATCH_VALUES
-    return is_small and maps.ndim == 4 and _is_plain(maps)
+def _convolve(layer: Conv2d | ConvTranspose2d, maps: Tensor, size: Pair) -> Tensor | None:
+    """The layer's output, or None where torch's own kernel is the faster. `size` is that of the larger maps."""
+    kernels, bias = layer.weight, layer.bias
+    is_planar = kernels.stride(3) == 1
+    if maps.shape[1] != layer.in_channels or (is_planar and not maps.is_contiguous()):
+        return None  # torch explains the first, and keeps the layout of the second.
+    is_lowered = torch.is_autocast_enabled("cpu")
+    dtype = torch.get_autocast_dtype("cpu") if is_lowered else maps.dtype
+    if maps.shape[1] < MIN_CHANNELS and (is_planar or is_lowered or not maps.requires_grad):
+        return None  # Of a first layer, only torch's gradient for the images is slow.
+    shapes = (maps.shape[0], size, kernels.shape, layer.stride, layer.padding)
+    patches = _arrangement(*shapes, layer.transposed, is_planar, needs_gradient(maps, kernels), dtype)
+    if patches is None:
+        return None
+    if is_lowered:
+        maps, kernels, bias = maps.to(dtype), kernels.to(dtype), None if bias is None else bias.to(dtype)
+    outputs: Tensor = (_TransposedConvolution if layer.transposed else _Convolution).apply(maps, kernels, patches)
+    return outputs if bias is None else outputs + bias[:, None, None]
 
 
-def _with_bias(maps: Tensor, bias: Tensor | None) -> Tensor:
-    return maps if bias is None else maps + bias[:, None, None]
+@lru_cache(maxsize=512)
+def _arrangement(
+    batch: int,
+    size: Pair,
+    kernels: torch.Size,
+    stride: Pair,
+    padding: Pair,
+    is_transposed: bool,
+    is_planar: bool,
+    is_trained: bool,
+    dtype: torch.dtype,
+) -> Patches | None:
+    """The fastest way to run a convolution of these shapes. None is torch's own."""
+    geometry = Geometry(batch, size, kernels[2:], stride, padding)
+    pixels = batch * math.prod(geometry.output_size)
+    if min(geometry.output_size) < 1 or pixels * kernels[1:].numel() > MAX_PATCH_VALUES:
+        return None
+    is_small = pixels < FEW_PIXELS or (geometry.output_size[0] <= 2 and dtype != torch.bfloat16)
+    if is_planar:
+        return PlanarPatches(geometry) if is_small and math.prod(geometry.output_size) <= 16 else None
+    has_slow_gradient = is_transposed or (is_trained and (stride != (1, 1) or geometry.output_size[0] <= 4))
+    if not (is_small or (has_slow_gradient and dtype != torch.bfloat16)):
+        return None
+    is_worth_splitting = pixels * kernels.numel() > MIN_SPLIT_PRODUCT and kernels[1] >= MIN_CHANNELS
+    return (RowPatches if is_worth_splitting and adds_in_place(dtype) else Patches)(geometry)
+
+
+class MaxPool2d(nn.MaxPool2d):
+    """Finds the maxima with the channels last, where torch's kernel is vectorized, and keeps the input's layout."""
+
+    def forward(self, input: Tensor) -> Any:
+        if input.ndim != 4 or not (input.is_contiguous() and _is_plain(input)) or self.return_indices:
+            return super().forward(input)
+        window: Any = (self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode)
+        _, places = F.max_pool2d_with_indices(input.detach().contiguous(memory_format=torch.channels_last), *window)
+        return input.flatten(2).gather(2, places.flatten(2).contiguous()).view(places.shape)
 
 
 def accelerate(model: Model) -> Model:
-    """Replaces torch's linear and convolution layers with the faster ones here, in place.
+    """Replaces torch's linear, convolution and pooling layers with the faster ones here, in place.
 
-    Their parameters, names and function are unchanged.
+    Their parameters, names, layouts and function are unchanged.
     """
     for layer in model.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = Linear
+        elif type(layer) is nn.MaxPool2d:
+            layer.__class__ = MaxPool2d
         elif type(layer) in (nn.Conv2d, nn.ConvTranspose2d) and _is_ordinary(layer):
             layer.__class__ = Conv2d if type(layer) is nn.Conv2d else ConvTranspose2d
     return model
@@ -179,6 +188,4 @@ def accelerate(model: Model) -> Model:
 def _is_ordinary(conv: Any) -> bool:
     is_dense = conv.groups == 1 and conv.dilation == (1, 1)
     has_zero_margins = conv.padding_mode == "zeros" and not isinstance(conv.padding, str)
-    # Only then does torch too return maps with the channels last. A model may count on the other layout, for `view`.
-    has_channels_last = conv.weight.stride(3) > 1
-    return bool(is_dense and has_zero_margins and has_channels_last and conv.in_channels >= MIN_CHANNELS)
+    return bool(is_dense and has_zero_margins)

@@ -1,0 +1,75 @@
+"""Keeps the datasets that are slow to read, decoded, in the data folder. An entry lasts until a source file changes."""
+
+import json
+import os
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import PIL
+
+from fedbench.core.digests import digest
+from fedbench.core.files import atomic, default_data_dir
+from fedbench.data.arrays import Dataset, Split
+
+SLOW_SECONDS = 1  # A dataset that is read faster is not worth a copy.
+_NAMES = ("class_names", "client_names", "notes")
+_CLOCK_SLACK_NS = 2 * 10**9  # Some file systems round their times this much.
+
+_data_dir: Path | None = None
+
+
+def keep_in(data_dir: Path) -> None:
+    """Names the command's data folder. Planning a suite reads a user's data, and knows nothing of that folder."""
+    global _data_dir
+    _data_dir = data_dir
+
+
+def folder() -> Path:
+    return (_data_dir or default_data_dir()) / "cache"
+
+
+def cached(source: Path, variant: object, readers: list[Path], read: Callable[[], Dataset]) -> Dataset:
+    """What `read` gives for the file or folder `source`. `readers` holds the code that it runs."""
+    entry = folder() / f"{digest([str(source.absolute()), variant], 16)}.npz"
+
+    def stamp(files: list[tuple[str, int, int, int]]) -> str:
+        return digest([files, [each.read_text(encoding="utf-8") for each in readers], PIL.__version__], 32)
+
+    # Any damage shows here, since a zip file has checksums, and the dataset is then read anew.
+    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(entry) as stored:
+        about = json.loads(stored["about"].item())
+        if about["stamp"] == stamp(sorted(_files(source))):
+            train, test = (Split(stored[f"x_{part}"], stored[f"y_{part}"]) for part in ("train", "test"))
+            return Dataset(train, test, stored.get("owners"), *(tuple(about[key]) for key in _NAMES))
+
+    started = time.time_ns()
+    dataset = read()
+    if time.time_ns() - started >= SLOW_SECONDS * 10**9:
+        with suppress(OSError):  # The folder may be read-only or full.
+            files = sorted(_files(source))
+            if max(changed for *_, changed in files) < started - _CLOCK_SLACK_NS:  # None changed while it was read.
+                _write(dataset, {"source": str(source.absolute()), "stamp": stamp(files)}, entry)
+    return dataset
+
+
+def _files(path: Path) -> Iterator[tuple[str, int, int, int]]:
+    """The path, size and times of this file or folder, and of all within it."""
+    tree = os.walk(path, followlinks=True)
+    inside = (parent + os.sep + name for parent, folders, files in tree for name in folders + files)
+    for each in (str(path), *inside):
+        status = os.stat(each)  # noqa: PTH116 - pathlib would triple the time.
+        yield each, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _write(dataset: Dataset, about: dict[str, str], entry: Path) -> None:
+    arrays = {"x_train": dataset.train.images, "y_train": dataset.train.labels}
+    arrays |= {"x_test": dataset.test.images, "y_test": dataset.test.labels}
+    arrays |= {} if dataset.owners is None else {"owners": dataset.owners}
+    text = json.dumps(about | {key: getattr(dataset, key) for key in _NAMES})
+    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # The images may be private.
+    with atomic(entry, durable=False) as file:
+        np.savez(file, about=np.array(text), **arrays)  # type: ignore[arg-type]
