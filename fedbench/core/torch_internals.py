@@ -9,6 +9,8 @@ from torch.utils._pytree import tree_map_only as tree_map_only
 add_all = torch._foreach_add_
 copy_all = torch._foreach_copy_
 lerp_all = torch._foreach_lerp_
+multiply_all = torch._foreach_mul_
+norms_of_all = torch._foreach_norm
 zero_all = torch._foreach_zero_
 
 # `torch.optim` reaches the same kernels, through Python that takes as long as a small step.

@@ -1,7 +1,10 @@
 """Loss terms that several methods share. All keep shapes fixed and never read a value back from the device."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.autograd import Function
 from torch.nn import functional as F
 
 from fedbench.data.arrays import UNLABELED
@@ -22,10 +25,27 @@ def kl_divergence(target: Tensor, logits: Tensor) -> Tensor:
     return F.kl_div(logits.log_softmax(-1), target, reduction="none").sum(-1)
 
 
+class _SquaredDistance(Function):
+    """One node for all the tensors. A node for each would take a tenth of a small model's step."""
+
+    @staticmethod
+    def forward(context: Any, fixed: list[Tensor], *weights: Tensor) -> Tensor:
+        context.save_for_backward(*weights)
+        context.fixed, context.differences = fixed, [own - other for own, other in zip(weights, fixed, strict=True)]
+        return torch.stack([each.square().sum() for each in context.differences]).sum()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        differences, factor = context.differences, 2 * gradient
+        if torch.is_grad_enabled():  # A second derivative will be taken, so they need a history.
+            differences = [own - other for own, other in zip(context.saved_tensors, context.fixed, strict=True)]
+        return None, *(each * factor for each in differences)
+
+
 def squared_distance(model: nn.Module, fixed: nn.Module) -> Tensor:
     """‖w - w'‖² over the parameters. Only `model` gets a gradient."""
-    pairs = zip(model.parameters(), fixed.parameters(), strict=True)
-    return torch.stack([F.mse_loss(own, other.detach(), reduction="sum") for own, other in pairs]).sum()
+    distance: Tensor = _SquaredDistance.apply([each.detach() for each in fixed.parameters()], *model.parameters())
+    return distance
 
 
 def nt_xent(first: Tensor, second: Tensor, temperature: float) -> Tensor:

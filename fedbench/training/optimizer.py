@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from fedbench.core.torch_internals import add_all, copy_all, fused_adam, fused_sgd, zero_all
+from fedbench.core.torch_internals import add_all, copy_all, fused_adam, fused_sgd, multiply_all, norms_of_all, zero_all
 
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 # Momentum starts at zero, which makes a first step like any other.
@@ -106,9 +106,10 @@ class OptimizerState:
         state = [[_flat(kind[index]) for index in moved] for kind in self._allocated()]
         shared: dict[str, Any] = {"lr": lr, "weight_decay": optimizer.weight_decay}
         with torch.no_grad():
-            if optimizer.clip_norm:
-                nn.utils.clip_grad_norm_(weights, optimizer.clip_norm, foreach=True)
             weights, gradients = [list(map(_flat, each)) for each in (weights, gradients)]
+            if optimizer.clip_norm:  # as `clip_grad_norm_`, which takes as long as the rest of this method
+                norm = torch.linalg.vector_norm(torch.stack(norms_of_all(gradients)))
+                multiply_all(gradients, (optimizer.clip_norm / (norm + 1e-6)).clamp_max_(1))
             if optimizer.kind == "adam":
                 means, squares, counts = state
                 add_all(counts, 1)

@@ -96,7 +96,7 @@ def test_a_fast_convolution_has_torchs_output_and_first_two_derivatives(
     layer, shape, arrangement, dtype, arrangements, monkeypatch
 ):
     if arrangement == "RowPatches":
-        monkeypatch.setattr(layers, "MIN_SPLIT_PRODUCT", 0)
+        monkeypatch.setattr(layers, "MIN_SAVING", 0)
     layout = torch.contiguous_format if arrangement == "PlanarPatches" else torch.channels_last
     assert_same_derivatives(copy.deepcopy(layer).to(dtype, memory_format=layout), torch.randn(shape, dtype=dtype))
     assert arrangements == {"Patches" if arrangement == "RowPatches" and kernels._USES_ONEDNN else arrangement}

@@ -18,8 +18,8 @@ Model = TypeVar("Model", bound=nn.Module)
 # Above MAX_PATCH_VALUES, patches do not fit the cache. Below MIN_CHANNELS, copying them costs more than it saves.
 MAX_PATCH_VALUES = 2**22
 MIN_CHANNELS = 16
-# In multiplications. A smaller product takes less time than the Python around it, or than splitting it by rows.
-MIN_PRODUCT, MIN_SPLIT_PRODUCT = 2**20, 2**24
+# In multiplications. A smaller product, or a smaller saving from `RowPatches`, takes less time than its Python.
+MIN_PRODUCT, MIN_SAVING = 2**20, 2**22
 # torch rearranges the kernels at each call, which matters only where they serve fewer output pixels than this.
 FEW_PIXELS = 512
 
@@ -155,7 +155,8 @@ def _arrangement(
     has_slow_gradient = is_transposed or (is_trained and (stride != (1, 1) or geometry.output_size[0] <= 4))
     if not (is_small or (has_slow_gradient and dtype != torch.bfloat16)):
         return None
-    is_worth_splitting = pixels * kernels.numel() > MIN_SPLIT_PRODUCT and kernels[1] >= MIN_CHANNELS
+    saving = pixels * kernels.numel() // (size[0] * stride[0])  # roughly
+    is_worth_splitting = saving > MIN_SAVING and kernels[1] >= MIN_CHANNELS
     return (RowPatches if is_worth_splitting and adds_in_place(dtype) else Patches)(geometry)
 
 
