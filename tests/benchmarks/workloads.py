@@ -51,7 +51,7 @@ class Workload:
 
 WORKLOADS = {
     "W1": Workload(
-        "resnet18", clients=10, images_per_client=240, batch_size=8, optimizer="adam", lr=1e-4, own_rounds=3
+        "resnet18", clients=10, images_per_client=240, batch_size=8, optimizer="adam", lr=1e-4, own_rounds=4
     ),
     "W2": Workload("cnn", clients=100, images_per_client=50, batch_size=10, optimizer="sgd", lr=0.01, own_rounds=10),
 }
