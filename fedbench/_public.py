@@ -8,9 +8,10 @@ from fedbench.data.augment import AugmentRng, Beta, Lots, Noise, View, plain, we
 from fedbench.data.contrastive import Contrastive
 from fedbench.data.image_ops import turn
 from fedbench.data.npz import read_npz
+from fedbench.data.own_partition import Partition
 from fedbench.data.pixels import as_bytes, white_of_depth
 from fedbench.data.randaugment import RandAugment
-from fedbench.data.source import Description, FileSource, NamedSource
+from fedbench.data.source import DataSource, Description, FileSource, NamedSource
 from fedbench.method.base import Method
 from fedbench.method.probe import Probe
 from fedbench.models import Backbone, Classifier, Decoder, NearestNeighbors
@@ -23,6 +24,7 @@ from fedbench.training.learner import Learner, Phase
 from fedbench.training.local_training import ClientLearners
 from fedbench.training.losses import kl_divergence, masked_cross_entropy, masked_mean, nt_xent, squared_distance
 from fedbench.training.optimizer import Optimizer, Plateau
+from fedbench.training.server_optimizer import ServerOptimizer
 
 __all__ = [
     "MAX_DATASET_BYTES",
@@ -38,6 +40,7 @@ __all__ = [
     "Client",
     "ClientLearners",
     "Contrastive",
+    "DataSource",
     "Dataset",
     "Decoder",
     "Description",
@@ -52,11 +55,13 @@ __all__ = [
     "NearestNeighbors",
     "Noise",
     "Optimizer",
+    "Partition",
     "Phase",
     "Plateau",
     "Probe",
     "RandAugment",
     "Samples",
+    "ServerOptimizer",
     "Settings",
     "Shape",
     "Sparse",

@@ -8,10 +8,20 @@ from typing import Any
 
 from fedbench.core.digests import digest
 from fedbench.core.settings import TRAINING_KEYS, Settings
-from fedbench.data.scenario import shares_are_whole
+from fedbench.data.sizes import shares_are_whole
 from fedbench.data.source import Description
 from fedbench.method.probe import PIXELS, Probe
 from fedbench.plugins import loader, registry, versions
+
+
+@dataclass(frozen=True)
+class Start:
+    """The row whose backbone a cell starts from."""
+
+    row: str
+    cell: "Cell | None"  # with any seed; None once the weights have been found, as a worker needs only those
+    key: str = ""
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,19 @@ class Cell:
     probe_options: dict[str, Any] = field(default_factory=dict)  # if the method is unsupervised
     # For `encoder` and `init`, where they give saved weights: the file's fingerprint, or the name on Hugging Face.
     weights: dict[str, str] = field(default_factory=dict)
+    start: Start | None = None
+    origins: dict[str, str] = field(default_factory=dict, compare=False)  # where each key was written
+
+    @cached_property
+    def source(self) -> "Cell | None":
+        """The cell that must finish first, since this one starts from its backbone."""
+        return replace(self.start.cell, seed=self.seed) if self.start and self.start.cell else None
+
+    def starting_from(self, weights: Path) -> "Cell":
+        """The same cell, with the file in which its source has left its weights."""
+        assert self.start and self.source
+        found = Start(self.start.row, None, self.source.key, self.source.code)
+        return replace(self.with_values({"init": str(weights)}), start=found)
 
     @property
     def is_probe_row(self) -> bool:
@@ -56,6 +79,10 @@ class Cell:
         settings = self.settings
         values = asdict(settings) | self.probe_options | self.options | self.weights | {"seed": self.seed}
         values |= {key: loader.public_name(reference) for key, reference in self.references.items()}
+        if own := registry.partition(settings.partition):
+            values["partition_code"] = digest([loader.source_digest(file) for file in loader.files(own)], 16)
+        if self.start:
+            values["init"] = f"cell {(self.source or self.start).key}"
         values |= {"dataset": self.data.fingerprint, "mirror": self.data.mirror}
         if self.public_data:
             values["public"] = self.public_data.fingerprint
@@ -66,13 +93,14 @@ class Cell:
             ("public_size",): not registry.method(self.method).uses_public,
             ("momentum", "nesterov"): settings.optimizer != "sgd",
             ("min_client_size",): settings.partition != "per_class",
-            ("alpha",): settings.partition in ("classes", "natural"),
+            ("alpha",): settings.partition not in ("balanced", "per_class"),
+            ("server_lr",): settings.server_optimizer == "average",
             ("classes_per_client",): settings.partition != "classes",
             ("server_epochs", "server_batch_size"): settings.labels_at != "server",
             ("test_size",): settings.validation > 0,
             ("probe",): self.probe is None or self.is_probe_row,
             (*TRAINING_KEYS, "mirror"): self.is_probe_row,
-            ("model",): self.is_probe_row and values["encoder"] == PIXELS,
+            ("model", "norm"): self.is_probe_row and values["encoder"] == PIXELS,
         }
         dropped = {key for keys, is_unused in unused.items() if is_unused for key in keys} - self.options.keys()
         as_stored: dict[str, Any] = json.loads(json.dumps({key: values[key] for key in values if key not in dropped}))
@@ -102,8 +130,9 @@ class Cell:
 
     @cached_property
     def code(self) -> str:
-        """Names the version of the code that runs the experiment."""
-        return versions.code(self._methods, self.settings.model, shares_are_whole(self.settings, self.data))
+        """Names the version of the code that runs the experiment, and then of that which trained its start."""
+        own = versions.code(self._methods, self.settings.model, shares_are_whole(self.settings, self.data))
+        return own + digest((self.source or self.start).code, 4) if self.start else own
 
     @property
     def id(self) -> str:
@@ -127,7 +156,7 @@ class Cell:
                 path, home = parts[0], folder / digest(str(parts[0].parent), 8)
                 files |= {home / each.relative_to(path.parent): each for each in (path, *loader.neighbours(path))}
                 values[key] = f"{home / path.name}:{parts[1]}"
-        for key in self.weights:
+        for key in [*self.weights, *["init"] * bool(self.start)]:
             path = Path(self.value(key))
             values[key] = str(folder / digest(str(path), 8) / path.name)
             files[Path(values[key])] = path
@@ -144,6 +173,7 @@ class Cell:
         if self.public_data:
             names["public"] = Path(str(self.settings.public)).name
         names |= {key: own if "/" in own else Path(self.value(key)).name for key, own in self.weights.items()}
+        names |= {"init": self.start.row} if self.start else {}
         data = {"shape": self.data.shape, "classes": self.data.classes, "class_names": self.data.class_names}
         return {"id": self.id, "key": self.key, "code": self.code, "inputs": self.inputs, "names": names, "data": data}
 
@@ -153,4 +183,4 @@ class Cell:
 
     @property
     def references(self) -> dict[str, str]:
-        return {"method": self.method, "model": self.settings.model, "probe": self.settings.probe}
+        return {"method": self.method} | {key: getattr(self.settings, key) for key in ("model", "probe", "partition")}

@@ -71,6 +71,9 @@ class CellFolder:
     def is_finished(self) -> bool:
         return self._read("result").get("status") in FINISHED and bool(self._read("settings") and self._read("metrics"))
 
+    def weights_are_final(self) -> bool:
+        return self._read("result").get("status") == "done" and self.weights.exists()
+
     def record(self) -> Record | None:
         cell, result = self._read("settings"), self._read("result")
         metrics = self._read("metrics")  # Read last: whoever has written the result has written these.

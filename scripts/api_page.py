@@ -26,7 +26,7 @@ SECTIONS = {  # by the modules that define their names
     "Training": ("fedbench.training.",),
     "Views": tuple(f"fedbench.data.{name}" for name in ("augment", "contrastive", "randaugment", "image_ops")),
     "Models": ("fedbench.models.",),
-    "Data sources": ("fedbench.data.",),
+    "Data sources and partitions": ("fedbench.data.",),
     "Running suites": ("fedbench.",),
 }
 # Only FedBench itself calls these, or makes these.

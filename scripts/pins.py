@@ -34,7 +34,11 @@ _STEADYING: dict[str, dict[str, Any]] = {
     "fedmatch": {"classification_weight": 1},
     "linear_probe": {"encoder": "pixels"},
 }
+_TRAIN_WITHOUT_LABELS = ("fixmatch", "proxyfl", "semifed", "fedmatch", "feddb", "xclp")
 _HARNESS_CASES: dict[str, dict[str, Any]] = {
+    "scenario": _SGD | {"imbalance": 3, "label_alpha": 0.5, "label_noise": 0.2, "norm": "group"},
+    "some clients": _SGD | {"labeled_clients": 2, "server_optimizer": "momentum"},
+    "adaptive server": _SGD | {"server_optimizer": "yogi"},
     "per_class": {"weight_decay": 0.1, "lr": 0.01, "participation": 0.4, "partition": "per_class", "labeled": 1},
     "momentum": {"optimizer": "sgd", "lr": 0.2, "momentum": 0.9, "weight_decay": 0.05, "validation": 0.1},
     "schedule": _SGD | {"momentum": 0.5, "nesterov": True, "schedule": "cosine", "clip_norm": 1},
@@ -109,6 +113,8 @@ def _method(name: str) -> Pins:
         return _figures(trained) | _outputs(subject.train(subject.cell(**_RUN | gentle | small | values)))
 
     pins = {"defaults": _as_stored(method.Options())} | {place: run(place) for place in method.label_places}
+    if name in _TRAIN_WITHOUT_LABELS:
+        pins["one labeled client"] = run("clients", labeled_clients=1)
     if "probe_penalty" in options:
         pins["untrained"] = run("clients", encoder="untrained", probe_penalty=0.01)
     for key, each in options.items():

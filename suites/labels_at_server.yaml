@@ -1,7 +1,8 @@
 title: "Labels at the server, in SemiFL's setting: 100 clients, 10 a round"
 notes: >
   The reported figures are from the poster of Diao et al., "SemiFL: Semi-Supervised Federated Learning for Unlabeled
-  Clients with Alternate Training", arXiv 2106.01432. Its code keeps the checkpoint that is best on test data, while we
+  Clients with Alternate Training", arXiv 2106.01432, and those for 40 labels from Lee et al., "(FL)²: Overcoming Few
+  Labels in Federated Semi-Supervised Learning", arXiv 2410.23227. SemiFL's code keeps the checkpoint that is best on test data, while we
   score the last. Our skewed clients have equal sizes, and its clients do not. FedMatch has its own paper's penalties
   for this scenario. The ceiling trains in one place on all the images and their labels, and takes at least as many
   steps in sequence as the floor. Its traffic means nothing.
@@ -27,6 +28,7 @@ base:
 
 rows:
   SemiFL: {method: semifl}
+  (FL)²: {method: fl2, batch_size: 32}
   FedMatch: {method: fedmatch, l1_weight: 1e-5, change_threshold: 1e-5, psi_threshold: 1e-5}
   FedAvg: {
     method: fedavg, role: ceiling, labels_at: clients, labeled: 1.0, clients: 1, alpha: 1e5, local_epochs: 1, batch_size: 250}
@@ -35,6 +37,8 @@ rows:
 columns:
   CIFAR-10 250 IID: {dataset: cifar10, labeled: 0.005, server_batch_size: 10}
   CIFAR-10 250 α=0.1: {dataset: cifar10, labeled: 0.005, server_batch_size: 10, alpha: 0.1}
+  CIFAR-10 40 IID: {dataset: cifar10, labels_per_class: 4, server_batch_size: 10}
+  CIFAR-10 40 α=0.1: {dataset: cifar10, labels_per_class: 4, server_batch_size: 10, alpha: 0.1}
   CIFAR-10 4000 IID: {dataset: cifar10, labeled: 0.08}
   CIFAR-10 4000 α=0.1: {dataset: cifar10, labeled: 0.08, alpha: 0.1}
   CIFAR-100 2500 IID: {dataset: cifar100, labeled: 0.05, model: wrn28_8}
@@ -45,7 +49,9 @@ columns:
 seeds: [0, 1, 2]
 
 reported:
+  (FL)²: {CIFAR-10 40 IID: 81.5, CIFAR-10 40 α=0.1: 36.4}
   SemiFL: {
+    CIFAR-10 40 IID: 75.3, CIFAR-10 40 α=0.1: 19.9,
     CIFAR-10 250 IID: 88.2, CIFAR-10 250 α=0.1: 63.0, CIFAR-10 4000 IID: 93.1, CIFAR-10 4000 α=0.1: 84.5,
     CIFAR-100 2500 IID: 61.3, CIFAR-100 2500 α=0.1: 49.0, CIFAR-100 10000 IID: 72.1, CIFAR-100 10000 α=0.1: 68.0}
   Server only: {
@@ -54,7 +60,7 @@ reported:
 
 figures:
   Accuracy by round: {x: round}
-  Pseudo-labels by round: {y: [pseudo_labeled, pseudo_label_precision], rows: [SemiFL, FedMatch]}
+  Pseudo-labels by round: {y: [pseudo_labeled, pseudo_label_precision], rows: [SemiFL, (FL)², FedMatch]}
 
 scales:
   quick:  # All the images, so that each column has the labels that its name says.
@@ -68,6 +74,7 @@ scales:
     lr: 0.1
     rows:
       SemiFL: &small {model: cnn}
+      (FL)²: {model: cnn, warm_up_epochs: 2}  # Its 50 would be more than the floor's whole run.
       FedMatch: *small
       FedAvg: {model: cnn, rounds: 5, batch_size: 50, eval_every: 1}
       Server only: *small
@@ -82,4 +89,5 @@ scales:
     confidence: 0.01  # Low enough that images do get labels.
     helper_interval: 2
     seeds: [0]
-    rows: {SemiFL: *small, FedMatch: *small, FedAvg: {model: cnn, batch_size: 50}, Server only: *small}
+    warm_up_epochs: 1
+    rows: {SemiFL: *small, (FL)²: *small, FedMatch: *small, FedAvg: {model: cnn, batch_size: 50}, Server only: *small}

@@ -2,7 +2,8 @@ title: "Labels at the clients, in ProxyFL's setting: 10% labels, 20 clients, 8 a
 notes: >
   The reported figures are from Table 1 of "ProxyFL: A Proxy-Guided Framework for Federated Semi-Supervised Learning",
   arXiv 2602.21078. The partition behind them is milder than ours at the same α: the code of SAGE and ProxyFL draws the
-  Dirichlet within pairs of clients. All rows share its optimizer, except the FSSL rows, which keep the thesis's Adam,
+  Dirichlet within pairs of clients. As in that code, the labeled images have a partition of their own. FedDB takes the
+  same steps as the other rows, and not its own few on full batches. All rows share its optimizer, except the FSSL rows, which keep the thesis's Adam,
   and FedMatch, whose loss on labels is ten times as large. FedAux and FedDF also see the other CIFAR's images,
   and FedAux has its official code's scoring head, which is not differentially private.
   On CIFAR-100 that code runs 500 rounds, with 10 epochs of tuning on the server: we keep 300 and 100 in every column.
@@ -27,6 +28,10 @@ rows:
   SAGE: {method: sage}
   FixMatch global: {method: fixmatch, teacher: global}
   FixMatch local: {method: fixmatch}
+  FlexMatch: {method: flexmatch}
+  FreeMatch: {method: freematch}
+  FedDB: {method: feddb, full_batch: false}
+  XCLP: {method: xclp}
   Pseudo-FSSL: {method: pseudo_fssl, optimizer: adam, lr: 1e-3}
   Pseudo-FSSL shared: {method: pseudo_fssl, optimizer: adam, lr: 1e-3, share_weights: true}
   Pure-FSSL: {method: pure_fssl, optimizer: adam, lr: 1e-3}
@@ -40,12 +45,12 @@ rows:
   Local: {method: local, role: reference}
 
 columns:
-  CIFAR-10 α=0.1: &cifar10 {dataset: cifar10, public: cifar100, alpha: 0.1}
-  CIFAR-10 α=0.5: {<<: *cifar10, alpha: 0.5}
-  CIFAR-10 α=1: {<<: *cifar10, alpha: 1}
-  CIFAR-100 α=0.1: &cifar100 {dataset: cifar100, public: cifar10, alpha: 0.1}
-  CIFAR-100 α=0.5: {<<: *cifar100, alpha: 0.5}
-  CIFAR-100 α=1: {<<: *cifar100, alpha: 1}
+  CIFAR-10 α=0.1: &cifar10 {dataset: cifar10, public: cifar100, alpha: 0.1, label_alpha: 0.1}
+  CIFAR-10 α=0.5: {<<: *cifar10, alpha: 0.5, label_alpha: 0.5}
+  CIFAR-10 α=1: {<<: *cifar10, alpha: 1, label_alpha: 1}
+  CIFAR-100 α=0.1: &cifar100 {dataset: cifar100, public: cifar10, alpha: 0.1, label_alpha: 0.1}
+  CIFAR-100 α=0.5: {<<: *cifar100, alpha: 0.5, label_alpha: 0.5}
+  CIFAR-100 α=1: {<<: *cifar100, alpha: 1, label_alpha: 1}
 
 seeds: [0, 1, 2]
 
@@ -73,11 +78,13 @@ reported:
     CIFAR-100 α=0.1: 34.08, CIFAR-100 α=0.5: 33.21, CIFAR-100 α=1: 35.31}
 
 figures:
-  Accuracy by round:
-    rows: [ProxyFL, SAGE, FixMatch global, FixMatch local, Pseudo-FSSL shared, FedMatch, SemiFed, FedAux, FedAvg, Labels only]
+  Accuracy by round, FixMatch and its kin:
+    rows: [ProxyFL, SAGE, FixMatch global, FixMatch local, FlexMatch, FreeMatch, FedDB, FedAvg, Labels only]
+  Accuracy by round, the others:
+    rows: [XCLP, Pseudo-FSSL shared, FedMatch, SemiFed, FedAux, FedAvg, Labels only]
   Pseudo-labels by round:
     y: [pseudo_labeled, pseudo_label_precision]
-    rows: [ProxyFL, SAGE, FixMatch global, FixMatch local, Pseudo-FSSL, Pseudo-FSSL shared, FedMatch, SemiFed]
+    rows: [ProxyFL, SAGE, FixMatch local, FlexMatch, FreeMatch, FedDB, XCLP, Pseudo-FSSL shared, FedMatch, SemiFed]
 
 scales:
   quick:
@@ -89,6 +96,7 @@ scales:
     eval_every: 3
     helper_interval: 3
     tuning_epochs: 10
+    threshold_decay: 0.95  # A client takes a sixtieth of the steps.
     public_size: 5000
     rows:
       SemiFed: {agreement: 0.3}  # So small a model never reaches a unanimous vote.

@@ -2,7 +2,8 @@ title: "No labels, in FedEMA's setting: linear probe, 5 clients with a fifth of 
 notes: >
   The reported figures are from Table 3 of Zhuang et al., "Divergence-aware Federated Self-Supervised Learning",
   arXiv 2204.04385, as a review of that paper reproduces it. FedBYOL keeps its target on the client, and f-BYOL averages
-  it. All rows share FedEMA's optimizer, except IS-FedVAE, which keeps its own.
+  it. All rows share FedEMA's optimizer, except IS-FedVAE, which keeps its own. The ceiling is a classifier that trains in
+  one place, on all the images and their labels. Its traffic means nothing.
 
 base:
   clients: 5
@@ -21,12 +22,16 @@ base:
 rows:
   FedEMA: {method: fedema}
   FedBYOL: {method: fedema, scaler: 0}
+  FedU: {method: fedu}
+  FedX: {method: fedx}
+  L-DAWA: {method: l_dawa}
   Orchestra: {method: orchestra}
   f-BYOL: {method: f_byol}
   f-SpecLoss: {method: f_specloss}
   f-SimSiam: {method: f_simsiam}
   f-SimCLR: {method: f_simclr}
   IS-FedVAE tempered: {method: is_fedvae, optimizer: adam, lr: 0.01, schedule: constant, weight_decay: 0}
+  Supervised: {method: fedavg, role: ceiling, clients: 1, partition: balanced}
   Untrained: {method: linear_probe, encoder: untrained, role: floor}
   Raw pixels: {method: linear_probe, encoder: pixels, role: reference}
 
@@ -38,10 +43,12 @@ seeds: [0, 1, 2]
 
 reported:
   FedEMA: {CIFAR-10: 83.34, CIFAR-100: 61.78}
+  FedU: {CIFAR-10: 80.52, CIFAR-100: 57.21}
   FedBYOL: {CIFAR-10: 79.44, CIFAR-100: 57.51}
 
 figures:
-  Convergence: {x: round}
+  Convergence, with a target network: {rows: [FedEMA, FedBYOL, FedU, Orchestra, f-BYOL, Supervised, Untrained]}
+  Convergence, without one: {rows: [FedX, L-DAWA, f-SpecLoss, f-SimSiam, f-SimCLR, IS-FedVAE tempered, Supervised, Untrained]}
   Collapse: {x: round, y: [knn_accuracy, embedding_spread]}
 
 scales:

@@ -13,12 +13,14 @@ torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(tmp_path, monkeypatch, request):
     """Each test works in an empty folder, and sees none of this machine's datasets."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("fedbench.runner.run.WORK_PER_SAVE", 0)  # A checkpoint after every stage.
     monkeypatch.setenv("FEDBENCH_DATA", str(tmp_path / "data"))
     monkeypatch.setattr("fedbench.plugins.dataset_cache._data_dir", None)
+    if not request.node.get_closest_marker("mlflow"):  # A new database takes seconds.
+        monkeypatch.setattr("fedbench.reports.mlflow.mirror.Mirror._work", lambda self: None)
 
 
 @dataclass

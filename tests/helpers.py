@@ -30,7 +30,11 @@ def make_cell(method="fedavg", seed=0, **values):
     eager = dict(registry.method(method).tiny_run) | ({"latent_size": 16} if "latent_size" in keys_of(method) else {})
     public = {"public": 0.25} if registry.method(method).uses_public else {}
     public |= AT_SERVER if "server" in (registry.method(method).label_places[0], values.get("labels_at")) else {}
-    content = {"rows": {"row": {"method": method} | TINY | eager | public | values}, "seeds": [seed]}
+    row = {"method": method} | TINY | eager | public | values
+    content = {
+        "rows": {"row": {key: own for key, own in row.items() if (key, own) != ("labeled", None)}},
+        "seeds": [seed],
+    }
     loaded = suite.from_mapping(content, Path("test.yaml"), reread="dataset" in values)
     return Planner(loaded, Selection()).plan().slots[0].cell
 

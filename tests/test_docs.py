@@ -43,6 +43,14 @@ def test_the_method_with_a_round_of_its_own():
     assert distill.accuracy > 70 and distill.weights_hash != alone.weights_hash
 
 
+def test_the_own_partition_and_the_own_source(fedbench):
+    for page, name in (("scenarios", "by_brightness.py"), ("data", "mine.py")):
+        (code,) = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL)
+        Path(name).write_text(code)
+    shown = fedbench("data", "partition", "mine.py", "--set", "partition=by_brightness.py", "--set", "labeled=0.15").out
+    assert re.findall(r"^ *(\d) +150 +(\d+)", shown, re.MULTILINE)[:3] == [("0", "150"), ("1", "75"), ("2", "0")]
+
+
 def test_the_api_page_is_current_and_explains_every_public_name():
     text = api_page.PAGE.read_text("utf-8")
     assert text == api_page.page(), "Run `python scripts/api_page.py`."

@@ -11,7 +11,7 @@ from fedbench.cli import common
 def check(
     subject: Annotated[str, Argument(metavar="SUITE|METHOD", help="A suite, a method's file, or a method's name.")],
     assignments: common.Assignments = None,
-    data_dir: common.HiddenDataDir = common.DEFAULT_DATA_DIR,
+    data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """Validate a suite without training, or run the conformance checks on a method."""
     from fedbench.plugins import loader, registry
@@ -19,18 +19,22 @@ def check(
     if loader.split(subject) or (subject.lower() in registry.names("method") and not Path(subject).is_file()):
         _check_methods(subject)
     else:
-        _check_suite(subject, assignments or [])
+        _check_suite(subject, assignments or [], data_dir)
 
 
-def _check_suite(reference: str, assignments: list[str]) -> None:
+def _check_suite(reference: str, assignments: list[str], data_dir: Path) -> None:
+    from fedbench.config import scenarios
     from fedbench.config.plan import Planner, Selection
     from fedbench.config.suite import load
     from fedbench.data import summary
-    from fedbench.plugins import registry
+    from fedbench.plugins import catalog, registry
     from fedbench.reports.render import say
 
     suite, console = load(reference, registry.names("method")), common.console()
     plans = {scale: Planner(suite, Selection(scale, assignments)).plan() for scale in suite.scales}
+    planned = [slot.cell for plan in plans.values() for slot in plan.distinct]
+    at_hand = [cell for cell in planned if not catalog.needs_download(cell.settings.dataset, data_dir)]
+    scenarios.verify(at_hand, lambda cell: catalog.load(cell.settings.dataset, data_dir, cell.settings.image_size))
     cells = ", ".join(f"{len(plan.distinct)} at {scale} scale" for scale, plan in plans.items())
     say(f"{suite.name} is valid. Rows: {len(suite.rows)}. Columns: {len(suite.columns)}. Cells: {cells}.", console)
     for name, data in dict.fromkeys(each for plan in plans.values() for each in plan.datasets):

@@ -70,10 +70,9 @@ def partition(
     out: common.Out = common.DEFAULT_OUT,
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
-    """Show each client's class counts, as a table and a picture, for each column's first row and seed."""
-    from fedbench.config import suite
+    """Show where the images and the labels lie, as a table and a picture, for each column's first row and seed."""
+    from fedbench.config import scenarios, suite
     from fedbench.config.plan import Planner, Selection
-    from fedbench.data import scenario
     from fedbench.plugins import catalog, registry
     from fedbench.reports import partitions, render
 
@@ -83,12 +82,13 @@ def partition(
     for column in planner.columns:
         cell = planner.cell(planner.rows[0], column)
         settings = cell.settings
-        built = scenario.build(settings, cell.seed, catalog.load(settings.dataset, data_dir, settings.image_size))
+        built = scenarios.build(cell, catalog.load(settings.dataset, data_dir, settings.image_size))
         skew = f", α = {settings.alpha:g}" * ("alpha" in cell.inputs)
-        title = f"{Path(settings.dataset).name}, {settings.partition}{skew}, seed {cell.seed}"
+        title = f"{Path(settings.dataset).name}, {cell.inputs['partition']}{skew}, seed {cell.seed}"
         names = cell.data.class_names or [str(label) for label in range(cell.data.classes)]
         title = f"{column}: {title}" if len(loaded.columns) > 1 else title
         picture = out / loaded.name / scale / f"partition-{list(loaded.columns).index(column) + 1}.png"
-        render.show(partitions.grid(built, names, title), console)
+        for grid in partitions.grids(built, names, title):
+            render.show(grid, console)
         partitions.draw(built, title, picture)
         console.print(f"The picture is in {picture}", soft_wrap=True)

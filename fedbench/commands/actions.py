@@ -41,7 +41,7 @@ def run(
     folder = store.reports(suite.name, selection.scale)
     plan = Planner(suite, replace(selection, tuned=folder if tuned else None)).plan()
     _check_tuned(plan)
-    for notice in _own_data(plan) + plan.notices + plan.unpaired:
+    for notice in _own_data(plan) + plan.notices + plan.cautions:
         render.say(notice, console)
     unrecorded = coordinator.run(plan, resources, console, dry_run)
     table = Table(plan, store)

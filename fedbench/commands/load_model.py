@@ -78,7 +78,7 @@ def _own_code(kind: str, name: str, folder: CellFolder, code: str | Path | None)
 def _warn_if_changed(inputs: dict[str, Any], code: str) -> None:
     probe = [inputs["probe"]] if inputs.get("probe") in registry.probes() else []
     methods, model = (inputs["method"], *probe), inputs.get("model", Settings.model)
-    if code not in (versions.code(methods, model, shares_are_whole) for shares_are_whole in (True, False)):
+    if not code.startswith(tuple(versions.code(methods, model, are_whole) for are_whole in (True, False))):
         warnings.warn("The code's version has changed since this cell ran, so the model may differ.", stacklevel=3)
 
 

@@ -11,10 +11,12 @@ from fedbench.config.suite import Layer, Row
 from fedbench.config.values import checked, keys_of, probe_keys
 from fedbench.core.errors import unknown
 from fedbench.core.options import Declaration, declarations
-from fedbench.core.settings import TRAINING_KEYS, Settings
-from fedbench.data import scenario
+from fedbench.core.settings import PARTITIONS, TRAINING_KEYS, Settings
+from fedbench.data.sizes import impossibility
 from fedbench.data.source import Description
+from fedbench.method.base import Method
 from fedbench.method.probe import Probe
+from fedbench.models import BACKBONES
 from fedbench.plugins import catalog, loader, registry
 
 _MISPLACED = {
@@ -32,12 +34,38 @@ def check(layer: Layer, methods: Iterable[str], folder: Path) -> None:
         declared = [table[key] for table in tables.values() if key in table]
         if not declared:
             raise given.error(_why_unknown(key, tables))
-        for declaration in declared:
+        if key == "init" and row_named(given) is not None:
+            continue
+        # An option takes precedence over a later setting of its name.
+        for declaration in [each for each in declared if each is not declarations(Settings).get(key)] or declared:
             checked(key, given, declaration)
+        if key == "partition":
+            _partition(given, folder)
         if key == "model":
             _model(given, folder)
         if key == "probe" and given.value.lower() not in registry.probes():
             raise given.error(unknown("probe", given.value, registry.probes()))
+
+
+def row_named(init: Given) -> str | None:
+    """The NAME of `init: {row: NAME}`."""
+    if not isinstance(init.value, dict):
+        return None
+    if "row" not in (entries := init.mapping("init", ("row",))):
+        raise init.error("to start from another row, write `init: {row: NAME}`")
+    return entries["row"].string("a row's name")
+
+
+def merge(stack: Iterable[Layer], method: str) -> Layer:
+    """Later layers override earlier ones. `labeled` and `labels_per_class` both give the budget, so they compete."""
+    result: Layer = {}
+    for layer in stack:
+        if "labeled" in layer and keys_of(method)["labels_per_class"] is declarations(Settings)["labels_per_class"]:
+            if (both := layer.get("labels_per_class")) and both.value is not None:
+                raise both.error("`labeled` and `labels_per_class` both set the number of labels, so give only one")
+            result.pop("labels_per_class", None)
+        result |= layer
+    return result
 
 
 def _why_unknown(key: str, tables: dict[str, dict[str, Declaration]]) -> str:
@@ -69,6 +97,8 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
         values = {key: value for key, value in values.items() if key not in TRAINING_KEYS} | {"rounds": 1}
 
     values["probe"] = values.get("probe", Settings.probe).lower()
+    if "partition" in values:
+        values["partition"] = _partition(merged["partition"], folder)
     if "model" in values:
         values["model"] = _model(merged["model"], folder)
     values["dataset"], data = _dataset(merged["dataset"], folder, values.get("image_size"))
@@ -84,11 +114,19 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
 
     options = method.Options(**{key: values.pop(key) for key in declarations(method.Options) if key in values})
     settings = Settings(**{key: value for key, value in values.items() if key in declarations(Settings)})
+    if settings.labels_per_class:
+        settings = replace(settings, labeled=Settings.labeled)
+    if settings.server_optimizer != "average" and method.aggregate is not Method.aggregate:
+        cause = f"{loader.public_name(row.method)} has a server rule of its own"
+        raise merged["server_optimizer"].error(f"the row '{name}' cannot run: {cause}. Give it `average`.")
+    if settings.norm != Settings.norm and settings.model not in BACKBONES:
+        raise merged["norm"].error("`norm` is for the built-in models. Give your own model the layers that it needs.")
     public = public if method.uses_public else None
-    if problem := scenario.impossibility(settings, data, public):
+    if problem := impossibility(settings, data, public):
         key, cause = problem
         raise merged.get(key, merged["dataset"]).error(cause)
-    cell = Cell(row.method, settings, asdict(options), seed, data, public)
+    origins = {key: given.origin for key, given in merged.items()} | {"method": row.given.origin}
+    cell = Cell(row.method, settings, asdict(options), seed, data, public, origins=origins)
     if cell.probe and not cell.is_probe_row:
         own = {key: values.get(key, each.default) for key, each in probe_keys(cell.probe).items()}
         cell = replace(cell, probe_options=own)
@@ -96,6 +134,15 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
         with merged["model"].blamed():
             check_model(cell)
     return with_saved_weights(cell, merged, folder)
+
+
+def _partition(given: Given, folder: Path) -> str:
+    if loader.split(given.value):
+        with given.blamed():
+            return registry.resolve("partition", given.value, given.folder(folder))
+    if given.value.lower() not in PARTITIONS:
+        raise given.error(f"partition must be {' or '.join(PARTITIONS)}, or a Python file, not {given.shown()}")
+    return str(given.value.lower())
 
 
 def _model(given: Given, folder: Path) -> str:

@@ -12,7 +12,8 @@ import torch
 from torch.nn import functional as F
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from fedbench.cell import Cell
+from fedbench.cell import Cell, Start
+from fedbench.config.document import Given
 from fedbench.config.suite import Layer
 from fedbench.core.errors import InputError, explained
 from fedbench.core.files import expand_home
@@ -86,6 +87,37 @@ def _try_model(reference: str, code: str, shape: Shape) -> bool:
     return bool(recomputed)
 
 
+def with_start(cell: Cell, row: str, source: Cell, given: Given) -> Cell:
+    """The cell, starting from the backbone that another row's cell has trained."""
+    own, other = cell.settings, source.settings
+    if cell.is_probe_row and cell.options["encoder"] != UNTRAINED:
+        return cell
+    if source.is_probe_row or not registry.method(source.method).exposes_backbone(source.options):
+        raise given.error(f"the row '{row}' leaves no trained backbone to start from")
+    if (own.model, own.norm, cell.data.shape) != (other.model, other.norm, source.data.shape):
+        raise given.error(f"the row '{row}' trains another model. Give both rows one `model`, `norm` and image shape.")
+    earlier: Cell | None = source
+    while own.validation and earlier:
+        reads_them = not _datasets(cell).isdisjoint(_datasets(earlier) | {str(earlier.inputs["public"])})
+        if reads_them and _validation(earlier) != _validation(cell):
+            cause = f"the row '{row}' would train on this row's validation images"
+            raise given.error(f"{cause}. Give both the same `dataset`, `validation` and `train_size`.")
+        earlier = earlier.source
+    return replace(cell, start=Start(row, source))
+
+
+def _datasets(cell: Cell) -> set[str]:
+    """The fingerprints of the datasets that hold the cell's images."""
+    return {cell.data.fingerprint, cell.data.same_images or cell.data.fingerprint}
+
+
+def _validation(cell: Cell) -> tuple[object, ...]:
+    """What decides, with the seed, which images are held out."""
+    own = cell.settings
+    subset = own.partition == "natural" and own.clients != cell.data.clients and own.clients
+    return cell.data.fingerprint, own.validation, own.train_size, subset
+
+
 def with_saved_weights(cell: Cell, merged: Layer, folder: Path) -> Cell:
     """The cell with the saved weights that `encoder` and `init` name, located and checked."""
     if cell.is_probe_row:
@@ -111,7 +143,7 @@ def _with_file(cell: Cell, key: str, merged: Layer, folder: Path, alternatives: 
         if not path.exists():
             raise InputError(f"{path} does not exist. Give {alternatives}, or a file of weights.")
         fingerprint = saved.fingerprint(path)
-        clients = _clients_in(path, fingerprint, cell.settings.model, cell.code, cell.data.shape)
+        clients = _clients_in(path, fingerprint, cell.settings.model, cell.settings.norm, cell.code, cell.data.shape)
     if clients and (key == "init" or clients != cell.settings.clients):
         needed = "one model for all" if key == "init" else cell.settings.clients
         raise given.error(f"{path} has a model for each of {clients} clients, not {needed}")
@@ -119,12 +151,12 @@ def _with_file(cell: Cell, key: str, merged: Layer, folder: Path, alternatives: 
 
 
 @lru_cache
-def _clients_in(path: Path, fingerprint: str, model: str, code: str, shape: Shape) -> int | None:
+def _clients_in(path: Path, fingerprint: str, model: str, norm: str, code: str, shape: Shape) -> int | None:
     """Checks that every model in the file fits the backbone.
 
     Returns the number of clients, or None if the file holds one shared model.
     """
-    weights, backbone = saved.read(path), registry.backbone(model, shape)
+    weights, backbone = saved.read(path), registry.backbone(model, shape, norm)
     for index in range(len(weights.models)):
         weights.load_into(backbone, index)
     return len(weights.model_of_client) if weights.model_of_client else None

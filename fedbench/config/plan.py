@@ -1,7 +1,7 @@
 """Expands a suite into the cells that a command selects."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +10,20 @@ from typing import Any
 from fedbench.cell import Cell
 from fedbench.config import layers, overrides, tuned
 from fedbench.config.document import Given
+from fedbench.config.networks import with_start
 from fedbench.config.overrides import Overrides
 from fedbench.config.suite import MAX_CELLS, PAPER, Layer, Suite
 from fedbench.config.tuned import Finding, Place, Tuned
 from fedbench.core.errors import InputError, unknown
+from fedbench.core.options import declarations
+from fedbench.core.settings import Settings
 from fedbench.data.scenario import partition_inputs
 from fedbench.data.source import Description
+from fedbench.plugins import registry
 
 # The validation images chose the tuned values, so a tuned table is never scored on them.
 _WHOLE_POOL = {"validation": Given(0, "--tuned", "0")}
+_BUDGET = {"labeled", "labels_per_class"}  # Each replaces the other.
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,16 @@ class Plan:
         return twins - self.tuning.keys()
 
     @cached_property
-    def unpaired(self) -> list[str]:
+    def cautions(self) -> list[str]:
+        """What a reader must know of who holds which images."""
+        subsets = (
+            f"{Path(cell.settings.dataset).name}: each seed draws {cell.settings.clients:,} of its {total:,} clients."
+            for cell in (slot.cell for slot in self.slots)
+            if cell.settings.partition == "natural" and cell.settings.clients < (total := cell.data.clients or 0)
+        )
+        return [*self._unpaired(), *dict.fromkeys(subsets)]
+
+    def _unpaired(self) -> list[str]:
         """A warning for each row whose partition differs from the floor's (with no floor, the first row's)."""
         inputs = {(slot.row, slot.column): partition_inputs(slot.cell.settings) for slot in self.slots}
         rows = [row for row, _ in inputs]
@@ -121,28 +135,63 @@ class Planner:
 
     def plan(self) -> Plan:
         places = [(row, column) for row in self.rows for column in self.columns]
-        found, notices = self._read_tuned(places), self.notices()
-        applied = {place: self._unswept(found.layers.get(place, {}), *place) for place in places}
+        needed = self._with_sources(places) if self.selection.tuned else places
+        found, notices = self._read_tuned(needed), self.notices()
+        applied = {place: self._unswept(layer, *place) for place, layer in found.layers.items()}
         whole_pool = _WHOLE_POOL if self.selection.tuned else {}
-        cells = {place: self.cell(*place, tuned=applied[place] | whole_pool) for place in places}
-        tuning = {place: self._tuning(place, layer, found) for place, layer in applied.items() if layer}
-        if self.selection.tuned and not tuning:
+        cells = {place: self.cell(*place, tuned=lambda *at: applied.get(at, {}) | whole_pool) for place in places}
+        tuning = {place: self._tuning(place, applied[place], found) for place in places if applied.get(place)}
+        if self.selection.tuned and not any(map(applied.get, needed)):
             notices.append("--tuned changes nothing: the columns or `--set ROW.KEY` give every tuned key.")
         # Ordered by seed, so that every entry has a first result early and later seeds add precision.
         slots = [Slot(*place, replace(cell, seed=seed)) for seed in self.seeds for place, cell in cells.items()]
-        due = [place for place in places if place[0] in self.suite.tune] if self.selection.tuned else []
+        due = [place for place in needed if place[0] in self.suite.tune] if self.selection.tuned else []
         return Plan(
             self.suite, self.selection, slots, notices, tuning, [each for each in due if each not in found.layers]
         )
 
-    def cell(self, row: str, column: str, tuned: Layer | None = None, forced: Layer | None = None) -> Cell:
-        """The entry's cell for the first seed. Later layers of settings override earlier ones."""
-        merged = self.shared | self.suite.columns[column] | self._own(row) | (tuned or {})
-        merged |= self.overrides.rows.get(row, {}) | (forced or {})
-        return layers.to_cell(row, self.suite.rows[row], merged, self.suite.path.parent, self.seeds[0])
+    def cell(
+        self,
+        row: str,
+        column: str,
+        tuned: Callable[[str, str], Layer] = lambda row, column: {},
+        forced: Layer | None = None,
+        followers: tuple[str, ...] = (),
+    ) -> Cell:
+        """The entry's cell for the first seed. `followers` are the rows that start from it, directly or in turn."""
+        method, columns = self.suite.rows[row].method, self.suite.columns
+        outside = [self.suite.base, self.scale.layer, self.overrides.shared, columns[column]]
+        others = self._shadowed - declarations(registry.method(method).Options).keys()
+        stack = [{key: given for key, given in layer.items() if key not in others} for layer in outside]
+        stack += [self.suite.rows[row].layer, self.scale.rows.get(row, {}), tuned(row, column)]
+        merged = layers.merge([*stack, self.overrides.rows.get(row, {}), forced or {}], method)
+        start = layers.row_named(merged["init"]) if "init" in merged else None
+        if start is None:
+            return layers.to_cell(row, self.suite.rows[row], merged, self.suite.path.parent, self.seeds[0])
+        given, chain = merged.pop("init"), (*followers, row)
+        if start not in self.suite.rows:
+            raise given.error(unknown("row", start, self.suite.rows))
+        if start in chain:
+            cycle = " starts from ".join(f"'{each}'" for each in (*chain[chain.index(start) :], start))
+            raise given.error(f"the rows start from each other in a cycle: {cycle}")
+        own = layers.to_cell(row, self.suite.rows[row], merged, self.suite.path.parent, self.seeds[0])
+        return with_start(own, start, self.cell(start, column, tuned, forced, chain), given)
 
     def untuned_id(self, row: str, column: str) -> str:
-        return replace(self.cell(row, column, tuned=_WHOLE_POOL), seed=0).id
+        return replace(self.cell(row, column, tuned=lambda row, column: _WHOLE_POOL), seed=0).id
+
+    @cached_property
+    def _shadowed(self) -> set[str]:
+        """The settings whose name is also an option of some row's method. Outside a row, that name means the option."""
+        options = (declarations(registry.method(row.method).Options) for row in self.suite.rows.values())
+        return {key for each in options for key in each} & declarations(Settings).keys()
+
+    def _with_sources(self, places: list[Place]) -> list[Place]:
+        found = list(places)
+        for row, column in found:  # The list grows as sources are found.
+            if (start := self.cell(row, column).start) and (start.row, column) not in found:
+                found.append((start.row, column))
+        return found
 
     def _own(self, row: str) -> Layer:
         return self.suite.rows[row].layer | self.scale.rows.get(row, {})
@@ -150,18 +199,19 @@ class Planner:
     def notices(self) -> list[str]:
         notices = []
         for key, given in self.overrides.shared.items():
-            keepers = [f"the column '{name}'" for name in self.columns if key in self.suite.columns[name]]
-            keepers += [f"the row '{name}'" for name in self.rows if key in self._own(name)]
+            keys = _BUDGET if key in _BUDGET else {key}
+            keepers = [f"the column '{name}'" for name in self.columns if keys & self.suite.columns[name].keys()]
+            keepers += [f"the row '{name}'" for name in self.rows if keys & self._own(name).keys()]
             keepers += ["any row in which it is tuned"] * bool(self.selection.tuned)
             if keepers:
-                kept = f"these keep their own {key}: {', '.join(keepers)}"
+                kept = f"these keep their own {'number of labels' if key in _BUDGET else key}: {', '.join(keepers)}"
                 notices.append(f"{given.origin}: {kept}. `--set ROW.{key}=...` overrides them.")
         return notices
 
     def _read_tuned(self, places: list[Place]) -> Tuned:
         if self.selection.tuned is None:
             return Tuned({}, {})
-        if self.suite.tune.keys().isdisjoint(self.rows):
+        if self.suite.tune.keys().isdisjoint(row for row, _ in places):
             raise InputError("--tuned: no selected row has a range to search. Name one under `tune` in the suite.")
         found = tuned.read(self.selection.tuned, self.suite, self.selection.scale)
         if found.layers.keys().isdisjoint(places):

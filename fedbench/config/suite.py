@@ -85,8 +85,7 @@ def load(reference: str | Path, also_valid: Collection[str] = ()) -> Suite:
 
 def of_dataset(reference: str) -> Suite:
     """The smallest suite on a dataset, for looking at its partitions."""
-    method = next(name for name, method in registry.methods().items() if not method.uses_public)
-    content = {"base": {"dataset": reference}, "rows": {"any": {"method": method}}}
+    content = {"base": {"dataset": reference}, "rows": {"any": {"method": "fedavg"}}}
     return from_mapping(content, Path(Path(reference).name))
 
 

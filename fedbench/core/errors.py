@@ -9,6 +9,14 @@ class InputError(Exception):
     """The user's input is wrong. The command line prints the message and exits with status 2."""
 
 
+class Impossible(InputError):
+    """A setting that the data cannot satisfy. Whoever knows where `key` was written adds that place."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(cause)
+        self.key = key
+
+
 class Diverged(Exception):
     """Training diverged. The cell is recorded as diverged and is not retried."""
 
@@ -22,6 +30,12 @@ def explained(error: BaseException) -> str:
         return "parameters_to_vector cannot flatten the built-in models. Use fedbench.to_vector and from_vector."
     is_the_gpus = any(sign in str(error) for sign in ("CUDA error", "CUDA out of memory", "cuDNN error"))
     return f"{type(error).__name__}: {error}" + " To train without the GPU, give --device cpu." * is_the_gpus
+
+
+def located(error: BaseException, file: object) -> str:
+    """`explained`, after the last line of a user's file that the error passed through."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+    return f"{file}:{lines[-1] if lines else 1}: {explained(error)}"
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -5,12 +5,14 @@ from typing import Literal
 
 from fedbench.core.options import option
 
+PARTITIONS = ("balanced", "per_class", "classes", "natural")
+
 
 @dataclass(frozen=True)
 class Settings:
     """The values of a suite's settings for one cell."""
 
-    dataset: str = option("", "A dataset's name, or an .npz file or a folder of images, relative to the suite.")
+    dataset: str = option("", "A dataset's name, or an .npz file, a folder of images or a Python file of yours.")
     image_size: int | None = option(None, "Longer side of a folder's images, in pixels.", at_least=1, at_most=4096)
     train_size: int | None = option(None, "Stratified subset of the training images.", at_least=1)
     test_size: int | None = option(None, "Stratified subset of the test images.", at_least=1)
@@ -21,22 +23,28 @@ class Settings:
     public_size: int | None = option(None, "Random subset of the public images.", at_least=2)
 
     clients: int = option(10, "Number of clients.", at_least=1)
-    partition: Literal["balanced", "per_class", "classes", "natural"] = option(
-        "balanced", "Equal client sizes, varying sizes, a fixed number of classes each, or the data's own clients."
+    partition: str = option(
+        "balanced", "balanced (equal sizes), per_class (varying), classes, natural, or a Python file of yours."
     )
     alpha: float = option(1e5, "Dirichlet concentration: small is skewed, 1e5 is IID.", above=0)
     min_client_size: int = option(10, "Smallest shard of a per_class partition.", at_least=1)
     classes_per_client: int = option(2, "Classes on each client, with `partition: classes`.", at_least=1)
+    imbalance: float = option(1.0, "The largest class's size over the smallest's, in a long-tailed pool.", at_least=1)
     labeled: float = option(
         1.0, "Labeled share of each client's shard, or of all images with `labels_at: server`.", above=0, at_most=1
     )
+    labels_per_class: int | None = option(None, "Labeled images of each class, in place of `labeled`.", at_least=1)
+    labeled_clients: int | None = option(None, "Clients that have labels. The others have none.", at_least=1)
+    label_alpha: float | None = option(None, "Concentration of a separate partition of the labeled images.", above=0)
+    label_noise: float = option(0.0, "Share of the given labels that are wrong.", at_least=0, at_most=1)
     labels_at: Literal["clients", "server"] = option(
         "clients", "Who holds the labeled images. With `server`, the clients hold only unlabeled ones."
     )
     participation: float = option(1.0, "Share of the clients that take part in a round.", above=0, at_most=1)
 
     model: str = option("cnn", "The backbone: a name, or a Python file relative to the suite.")
-    init: str | None = option(None, "The backbone's initial weights: a file, or a name on Hugging Face.")
+    norm: Literal["batch", "group"] = option("batch", "The normalization layers of a built-in model.")
+    init: str | None = option(None, "The backbone's initial weights: a file, a name on Hugging Face, or {row: NAME}.")
     rounds: int = option(10, "Communication rounds.", at_least=1)
     local_epochs: int = option(1, "Epochs on a client in each round.", at_least=1)
     batch_size: int = option(64, "Images in a client's batch.", at_least=2)
@@ -49,6 +57,10 @@ class Settings:
     schedule: Literal["constant", "cosine"] = option("constant", "Learning-rate schedule over the rounds.")
     clip_norm: float | None = option(None, "Clip the gradient to this norm.", above=0)
     weight_decay: float = option(0.0, "Coupled L2 penalty.", at_least=0)
+    server_optimizer: Literal["average", "momentum", "adam", "yogi"] = option(
+        "average", "How the server moves the global model towards the clients' mean."
+    )
+    server_lr: float | None = option(None, "Its rate. The default is 1 for momentum, and 0.01 otherwise.", above=0)
     augment: bool = option(True, "Random shift and, where the dataset allows it, flip.")
 
     probe: str = option("linear_probe", "The probe that scores an unsupervised method.")
@@ -73,6 +85,8 @@ TRAINING_KEYS = (
     "clip_norm",
     "precision",
     "weight_decay",
+    "server_optimizer",
+    "server_lr",
     "augment",
     "eval_every",
 )

@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,19 +32,25 @@ def read_npz(path: Path) -> Dataset:
             if sum(member.file_size for member in archive.infolist()) > MAX_DATASET_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_DATASET_BYTES // 2**30} GiB")
         with np.load(path) as stored:
-            names = _roles(list(stored))
-            notes = [f"{names['x_test']} serves as the test set."] * (_role(names["x_test"]) != "x_test")
-            if unused := [name for name in stored if name not in names.values()]:
-                notes.append(f"These arrays are not used: {', '.join(unused)}.")
-            return _as_dataset({role: _read(stored, name) for role, name in names.items()}, notes)
+            return from_arrays(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read as an .npz dataset: {error}") from error
 
 
+def from_arrays(stored: Mapping[str, Any]) -> Dataset:
+    """The dataset in these named arrays. Raises ValueError with the cause if there is none."""
+    names = _roles(list(stored))
+    notes = [f"{names['x_test']} serves as the test set."] * (_role(names["x_test"]) != "x_test")
+    if unused := [name for name in stored if name not in names.values()]:
+        notes.append(f"These arrays are not used: {', '.join(unused)}.")
+    return _as_dataset({role: _read(stored, name) for role, name in names.items()}, notes)
+
+
 def write_npz(dataset: Dataset, path: Path) -> None:
     train, test = dataset.train, dataset.test
+    owners: dict[str, Any] = {} if dataset.owners is None else {"client_train": dataset.owners}
     with atomic(path) as file:
-        np.savez(file, x_train=train.images, y_train=train.labels, x_test=test.images, y_test=test.labels)
+        np.savez(file, x_train=train.images, y_train=train.labels, x_test=test.images, y_test=test.labels, **owners)
 
 
 def _role(name: str) -> str | None:
@@ -81,6 +87,7 @@ def _read(stored: Any, name: str) -> NDArray[Any]:
         raise ValueError(
             f"{name} holds Python objects, as a pandas column does, and those are not read. {remedy}"
         ) from None
+    array = np.array(array.tolist()) if array.dtype == object else array  # a pandas column that was never saved
     try:
         return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
     except UnicodeDecodeError:

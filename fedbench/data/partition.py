@@ -65,6 +65,24 @@ def stratified_split(labels: Indices, size: int, rng: np.random.Generator) -> tu
     return chosen, rest
 
 
+def long_tail(labels: Indices, ratio: float) -> Indices:
+    """The indices that remain if the class sizes fall exponentially, from the largest class to 1 / `ratio` of it.
+
+    Classes of one size fall in the order of their numbers. A class keeps its first images, and at least one.
+    """
+    classes, class_sizes = np.unique(labels, return_counts=True)
+    ranks = np.argsort(np.argsort(-class_sizes, kind="stable"))
+    limits = np.maximum(1, np.rint(class_sizes.max() * ratio ** (-ranks / max(1, len(classes) - 1))))
+    return np.flatnonzero(rank_in_class(labels) < limits[np.searchsorted(classes, labels)])
+
+
+def rank_in_class(labels: Indices) -> Indices:
+    """For each entry, the number of earlier ones with its label."""
+    order, ranks = np.argsort(labels, kind="stable"), np.empty(len(labels), np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
 def spread_evenly(count: int, sizes: Sequence[int]) -> list[Indices]:
     """Assigns the indices below `count` to the clients round-robin, starting with the smallest client."""
     turns = np.argsort(np.argsort(sizes, kind="stable"))

@@ -1,9 +1,12 @@
-"""The two kinds of data source that a plug-in can define."""
+"""The kinds of data source that a plug-in or a user can define."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
+
+from numpy.typing import ArrayLike
 
 from fedbench.data.arrays import Dataset, Shape
 
@@ -25,6 +28,7 @@ class Description:
     repeated: int = 0  # test images that are also training images
     untested: tuple[str, ...] = ()  # the classes with no test image
     notes: tuple[str, ...] = ()
+    same_images: str = ""  # the fingerprint of another dataset with these images, if there is one
 
 
 class NamedSource(ABC):
@@ -55,3 +59,13 @@ class FileSource(ABC):
     @abstractmethod
     def read(self, path: Path, image_size: int | None) -> Dataset:
         """The dataset at this path, in any order. Raises InputError with the cause if it cannot be read."""
+
+
+class DataSource(ABC):
+    """A dataset that your own code reads or makes. A suite names its file as `dataset`."""
+
+    mirror: ClassVar[bool] = False  # whether a left-right flip keeps an image's class
+
+    @abstractmethod
+    def read(self) -> Mapping[str, ArrayLike]:
+        """The arrays that an .npz dataset would hold, such as `x_train`, `y_train`, `x_test` and `y_test`."""

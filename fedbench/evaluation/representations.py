@@ -45,7 +45,7 @@ class ProbeEvaluator(Evaluator):
 
     def __init__(self, cell: Cell, data: Scenario, device: torch.device) -> None:
         super().__init__(cell, data, device)
-        self._labels = np.concatenate([shard.labels[: shard.labeled] for shard in data.shards])
+        self._labels = np.concatenate([shard.given for shard in data.shards])
         chosen, _ = stratified_split(self._labels, min(CURVE_BANK, len(self._labels)), stream(cell.seed, "curve bank"))
         self._bank = Split(np.concatenate([own.images for own in self._labeled()])[chosen], self._labels[chosen])
 
@@ -85,7 +85,7 @@ class ProbeEvaluator(Evaluator):
                     scores[prefix + name] += [value] * len(clients)
                 shards = read_training.split(sizes)
                 for index in (client.index for client in clients if sizes[client.index]):
-                    probe, _ = self._fit(shards[index], self.data.shards[index].labels[: sizes[index]])
+                    probe, _ = self._fit(shards[index], self.data.shards[index].given)
                     hits = self._hits(probe, read_features, scored)
                     scores[f"{prefix}local_accuracy"] += local_accuracy(hits, scored, self.data.shards[index])
         means = {name: fmean(values) for name, values in scores.items() if values}
@@ -118,7 +118,7 @@ class ProbeEvaluator(Evaluator):
         only = Split(features.cpu().numpy(), labels)
         scenario = Scenario(self.data.classes, [Shard.of(only, len(only))], only[:0], None)
         federation = Federation(
-            replace(cell.settings, clients=1, rounds=1),
+            replace(cell.settings, clients=1, rounds=1, server_optimizer="average"),
             cell.seed,
             scenario,
             cell.data,

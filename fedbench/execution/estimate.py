@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from statistics import fmean
 
 import torch
 from torch.nn import functional as F
@@ -10,6 +11,7 @@ from torch.nn import functional as F
 from fedbench.cell import Cell
 from fedbench.data import scenario
 from fedbench.data.arrays import Shape
+from fedbench.data.sizes import sizes
 from fedbench.method.probe import PIXELS
 from fedbench.models import Classifier
 from fedbench.models.cpu.layers import accelerate
@@ -29,20 +31,21 @@ def seconds_of_all(cells: Sequence[Cell], device: str) -> list[float]:
 def cell_seconds(cell: Cell, device: str) -> float:
     """The cell's estimated time: its number of steps × the measured time of one step × its method's `cost`."""
     settings, method = cell.settings, registry.method(cell.method)
-    sizes = scenario.sizes(settings, cell.data)
+    size = sizes(settings, cell.data)
 
     def epoch(images: int, batch_size: int) -> float:
         step = _step_seconds(settings.model, cell.data.shape, max(2, min(images, batch_size)), settings.threads, device)
         return math.ceil(images / batch_size) * step
 
     client_epochs = settings.rounds * scenario.participant_count(settings) * settings.local_epochs
-    seconds = method.cost * client_epochs * epoch(math.ceil(sizes.pool / settings.clients), settings.batch_size)
-    if sizes.at_server:
-        seconds += settings.rounds * settings.server_epochs * epoch(sizes.at_server, settings.server_batch_size)
+    kept = fmean(settings.imbalance ** (-rank / (cell.data.classes - 1)) for rank in range(cell.data.classes))
+    seconds = method.cost * client_epochs * epoch(math.ceil(kept * size.pool / settings.clients), settings.batch_size)
+    if size.at_server:
+        seconds += settings.rounds * settings.server_epochs * epoch(size.at_server, settings.server_batch_size)
     if cell.probe:  # An encoder sees all the images once, which is a third of an epoch. Fitting takes as long.
-        seconds += epoch(sizes.pool + (settings.test_size or cell.data.test_size), _LARGE_BATCH) * 2 / 3
+        seconds += epoch(size.pool + (settings.test_size or cell.data.test_size), _LARGE_BATCH) * 2 / 3
     if public_epochs := method.public_workload(settings, method.Options(**cell.options)):
-        images = settings.public_size or (cell.public_data.train_size if cell.public_data else sizes.held_out)
+        images = settings.public_size or (cell.public_data.train_size if cell.public_data else size.held_out)
         seconds += public_epochs * epoch(images, _LARGE_BATCH)
     return _FIXED_SECONDS + seconds
 
@@ -51,7 +54,7 @@ def cell_bytes(cell: Cell) -> int:
     """A generous bound on a worker's memory, without the models that clients keep, which can move to disk."""
     settings, data, cost = cell.settings, cell.data, max(1, registry.method(cell.method).cost)
     weights, activations, width = _model_sizes(settings.model, data.shape)
-    pixels, pool = math.prod(data.shape), scenario.sizes(settings, data).pool
+    pixels, pool = math.prod(data.shape), sizes(settings, data).pool
     batch = min(settings.batch_size, pool) * (not cell.is_probe_row)
     probing = 5 * 4 * (pool + data.test_size) * (pixels if cell.options.get("encoder") == PIXELS else width)
     return int(

@@ -16,7 +16,7 @@ from fedbench.core.errors import InputError
 from fedbench.execution import devices, estimate, gpus
 from fedbench.execution.estimate import Forecast, in_words
 from fedbench.execution.messages import WorkerSlot
-from fedbench.execution.pool import Pool
+from fedbench.execution.pool import Pool, record_failure
 from fedbench.execution.progress import Display
 from fedbench.execution.staging import Staging
 from fedbench.plugins import loader
@@ -42,6 +42,22 @@ class Resources:
     cluster: str | None = None
 
 
+def _with_sources(expected: dict[str, Cell], store: Store) -> dict[str, Cell]:
+    """Adds the unfinished cells that these start from."""
+    cells, more = list(expected.values()), {}
+    for cell in cells:  # The list grows as sources are found.
+        if not (cell.start and (source := cell.source)):
+            continue
+        record = (folder := store.folder(source.id)).record()
+        if record and record.status == "done" and not folder.weights.exists():
+            cause = f"a row starts from '{cell.start.row}', but {folder.path} has no weights, as in a published record"
+            raise InputError(f"{cause}. Delete that folder, and it is trained again.")
+        if not folder.is_finished() and source.id not in more:
+            more[source.id] = source
+            cells.append(source)
+    return more | expected
+
+
 class Session:
     """Runs one command's cells and reports their progress.
 
@@ -51,6 +67,7 @@ class Session:
     def __init__(
         self, suite: Suite, scale: str, expected: dict[str, Cell], resources: Resources, console: Console
     ) -> None:
+        expected = _with_sources(expected, resources.store)
         self._suite, self._scale, self._expected = suite, scale, expected
         self._resources, self._console = resources, console
         devices.check(resources.device, resources.gpu_mode)
@@ -65,6 +82,9 @@ class Session:
         self._display = Display(console, self._forecast, len(expected))
         self._executor: Pool | Cluster | None = None
         self._runs: dict[str, RunInfo] = {}
+        self._held: list[tuple[RunInfo, Cell, int | None]] = []  # tasks whose source has not finished
+        self._unasked: set[str] = set()  # the keys of sources that the caller did not submit
+        self._ended: set[str] = set()
         self._started: dict[str, float] = {}
         self._open = ExitStack()
         self.mirror = Mirror(resources.store, suite.name, scale, console)
@@ -132,24 +152,59 @@ class Session:
     def submit(self, run: RunInfo, cell: Cell, pause_after: int | None = None) -> None:
         assert self._executor
         self._runs[run.key] = run
+        if cell.source and not self._resources.store.folder(cell.source.id).weights_are_final():
+            self._held.append((run, cell, pause_after))
+            return
         if own := {kind: each for kind, each in cell.references.items() if loader.split(each)}:
             self._resources.store.folder(cell.id).note_code(own)
         self._executor.submit(run.key, cell, pause_after)
 
     def stops(self) -> Iterator[RunInfo]:
         """Runs the submitted tasks, including any submitted meanwhile, and yields each when it ends or pauses."""
+        yield from self._release()
         for key, update in self._executor.updates() if self._executor else ():
             run = self._runs[key]
             if update.error:
                 self.unrecorded[key] = update.error
             if update.ended:
-                yield run
+                yield from self._end(run)
+                yield from self._release()
                 continue
             self._forecast.advance(key, update.share_done, time.monotonic())
             self._display.advance(key, run.name, update.share_done)
             self._started.setdefault(key, time.monotonic())
             if update.new_metrics and time.monotonic() - self._started[key] >= LIVE_AFTER_SECONDS:
                 self.mirror.sync(run)
+
+    def _end(self, run: RunInfo) -> Iterator[RunInfo]:
+        self._ended.add(run.key)
+        if run.key in self._unasked:
+            self.settle(run)
+        else:
+            yield run
+
+    def _release(self) -> Iterator[RunInfo]:
+        """Submits the held tasks whose source is done, and fails those whose source is not going to be."""
+        store, has_changed = self._resources.store, True
+        while has_changed:
+            held, self._held, has_changed = self._held, [], False
+            for run, cell, pause_after in held:
+                assert cell.start and cell.source
+                source, folder = cell.source, store.folder(cell.source.id)
+                is_finished = folder.is_finished()  # Read first, as another command may be finishing it.
+                if (is_finished or source.id in self._ended) and not folder.weights_are_final():
+                    cause = f"the row '{cell.start.row}', which it starts from, has diverged or failed"
+                    if error := record_failure(cell, store.folder(cell.id), cause).error:
+                        self.unrecorded[run.key] = error
+                    has_changed = True
+                    yield from self._end(run)
+                    continue
+                if not is_finished and source.id not in self._runs:
+                    has_changed = True
+                    self._unasked.add(source.id)
+                    name = f"{cell.start.row} / seed {cell.seed}"
+                    self.submit(RunInfo(source.id, source.id, name, {"row": cell.start.row}), source)
+                self.submit(run, cell, pause_after)
 
     def settle(self, run: RunInfo) -> None:
         """Reports a finished task to MLflow and to the progress display."""

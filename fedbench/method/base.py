@@ -35,6 +35,9 @@ class Method(ABC):
     uses_labels: ClassVar[bool] = True  # If False, it sees no labels, and a probe scores its encoders.
     label_places: ClassVar[tuple[str, ...]] = ("clients",)  # the values of `labels_at` with which it can run
     uses_public: ClassVar[bool] = False  # whether it reads `self.public`
+    needs_unlabeled_clients: ClassVar[bool] = False  # If True, it is refused where every client has labels.
+    # If True, it is refused where `labeled_clients` or the like leaves a client with no label.
+    needs_labels_on_every_client: ClassVar[bool] = False
     # False if a loss changes a model's weights or mode only for the forward pass, which must then not be repeated.
     allows_recomputation: ClassVar[bool] = True
     cost: ClassVar[float] = 1  # Rough time of a cell as a multiple of FedAvg's. Only the time estimate reads it.
@@ -77,14 +80,17 @@ class Method(ABC):
         """
 
     def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
-        """Sets the global `model` to the weighted mean of the updates. Override it for another rule on the server.
+        """Sets the global `model` to the weighted mean of the updates, or steps there with `server_optimizer`.
 
+        Override it for another rule on the server. The method then refuses any `server_optimizer`.
         Read every update before you change `model`: a client may train only at the moment its update is read.
         """
         average = Average()
         for update in updates:
             average.add(update.model, update.weight)
-        average.write_to(model)
+        if average:
+            with self._federation.server.stepping(model):
+                average.write_to(model)
 
     def readouts(self, client: Client) -> dict[str, nn.Module]:
         """For an unsupervised method: heads on the features, whose outputs are also probed, as `<name>_accuracy`."""
@@ -98,6 +104,11 @@ class Method(ABC):
     def public_workload(cls, settings: Settings, options: Any) -> float:
         """For the time estimate: the work on the public images, in epochs of plain training."""
         return 0
+
+    @classmethod
+    def exposes_backbone(cls, options: Mapping[str, Any]) -> bool:
+        """Whether its predictor holds exactly one backbone, with all that it has learned, for a row to start from."""
+        return True
 
     # What FedBench offers a method.
 
@@ -140,9 +151,10 @@ class Method(ABC):
 
     def new_backbone(self) -> Backbone:
         """The suite's model, with the initial weights that every method gets for this seed."""
-        backbone = self._initialized("backbone", lambda: build_backbone(self._federation.model, self.shape))
+        model = self._federation.model
+        backbone = self._initialized("backbone", lambda: build_backbone(model, self.shape, self.settings.norm))
         if self.settings.init:
-            saved.read(Path(self.settings.init)).load_into(backbone)
+            saved.read(Path(self.settings.init)).load_into(backbone)  # Of one for each client, the first client's.
         return backbone
 
     def new_classifier(self) -> Classifier:
@@ -151,10 +163,15 @@ class Method(ABC):
         return self._initialized("classifier", lambda: Classifier(backbone, self.classes))
 
     def train_copies(
-        self, model: Model, clients: Sequence[Client], batches: Batches, *phases: Loss[Model] | Phase[Model]
+        self,
+        model: Model,
+        clients: Sequence[Client],
+        batches: Batches,
+        *phases: Loss[Model] | Phase[Model],
+        optimizer: Optimizer | None = None,
     ) -> Iterator[tuple[Client, Model]]:
         """Trains a temporary copy of `model` on each client, and yields both. The next client reuses that copy."""
-        recipe = self._recipe(phases, None)
+        recipe = self._recipe(phases, optimizer)
         return local_training.train_copies(model, recipe, clients, batches, self._federation)
 
     def client_learners(
@@ -210,9 +227,10 @@ class Method(ABC):
 
         A batch is scored if its samples came from a client and kept their `ids`.
         """
-        samples, index = (client, None) if isinstance(client, Batch) else (client.unlabeled, client.index)
-        if samples.ids is not None:
-            self._federation.round_metrics.log_pseudo_labels(samples.ids, labels, index)
+        if not isinstance(client, Batch):
+            self._federation.round_metrics.log_pseudo_labels(client.ids[client.label_count :], labels, client.index)
+        elif client.ids is not None:
+            self._federation.round_metrics.log_pseudo_labels(client.ids, labels)
 
     def _generator(self, purpose: str, client: Client | None) -> torch.Generator:
         return self._federation.batcher.generator(purpose, SERVER if client is None else client.index)

@@ -32,6 +32,8 @@ class MethodState:
         for found in self._built.values():
             if isinstance(found, nn.Module):
                 accelerate(found).to(self._device)
+        models = (each.model if isinstance(each, Learner) else each for each in self._built.values())
+        federation.server.models = [part for each in models if isinstance(each, nn.Module) for part in each.modules()]
         for name, value in self._own().items():
             setattr(self.method, name, _placed(value, self._device))
 

@@ -7,6 +7,8 @@ from torch.nn.parameter import is_lazy
 from fedbench.data.arrays import Shape
 from fedbench.models.modules import detach_attributes, keeping_modes, mark_frozen, start_training
 
+GROUPS = 2  # of GroupNorm, as in Hsieh et al., 2020, and Reddi et al., 2021
+
 
 class Backbone(nn.Module):
     """Maps images (N, C, H, W) in [0, 1] to features (N, width). It is built for one `shape`, which is (C, H, W)."""
@@ -29,9 +31,12 @@ class Backbone(nn.Module):
         self.load_state_dict(self.state_dict() | exported)
 
 
-def build_backbone(model: type[Backbone], shape: Shape) -> Backbone:
+def build_backbone(model: type[Backbone], shape: Shape, norm: str = "batch") -> Backbone:
     """A new backbone, as a plain training loop would have it before its first step."""
     backbone = model(shape)
+    for name, layer in list(backbone.named_modules()) if norm == "group" else ():
+        if isinstance(layer, nn.BatchNorm2d):
+            backbone.set_submodule(name, nn.GroupNorm(GROUPS, layer.num_features))
     if not model.__module__.startswith("fedbench.models."):
         backbone.register_forward_pre_hook(_plain_images)
     with torch.no_grad():

@@ -1,6 +1,7 @@
 """Resolves, downloads, verifies and imports datasets. A reference is a dataset's name or an absolute path."""
 
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from http.client import HTTPException
@@ -9,25 +10,29 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from fedbench.core.errors import InputError, unknown
+from fedbench.core.errors import InputError, located, unknown
 from fedbench.core.files import expand_home
+from fedbench.core.seeding import seeded_globals
 from fedbench.data.arrays import UNLABELED, Dataset
-from fedbench.data.npz import read_npz, write_npz
-from fedbench.data.source import Description, FileSource, NamedSource
-from fedbench.plugins import dataset_cache, registry
+from fedbench.data.npz import from_arrays, read_npz, write_npz
+from fedbench.data.source import DataSource, Description, FileSource, NamedSource
+from fedbench.plugins import dataset_cache, loader, registry
 
 DOWNLOAD_TIMEOUT_SECONDS = 10
 
 
 def is_dataset(text: str) -> bool:
     """Whether this names a dataset, or a file of a format that holds one."""
-    return text.lower() in registry.named_sources() or any(each.accepts(Path(text)) for each in registry.file_sources())
+    is_file = loader.split(text) or any(each.accepts(Path(text)) for each in registry.file_sources())
+    return text.lower() in registry.named_sources() or bool(is_file)
 
 
 def resolve(text: str, folder: Path) -> str:
     """The reference for a name, or for a path relative to `folder`."""
     if text.lower() in registry.named_sources():
         return text.lower()
+    if loader.split(text):
+        return registry.resolve("dataset", text, folder)
     path = (folder / expand_home(text)).absolute()
     if not is_dataset(str(path)):
         if path.exists():
@@ -48,14 +53,14 @@ def describe(reference: str, image_size: int | None = None) -> Description:
     dataset = _load_file(Path(reference), image_size)
     clients = None if dataset.owners is None else int(dataset.owners.max()) + 1
     names = dataset.class_names or [str(label) for label in range(dataset.classes)]
-    # A flip may change the class of a user's images, as with text or X-rays, so `mirror` is off.
+    # A flip may change the class of a user's images, as with text or X-rays, so `mirror` is off unless they say so.
     return Description(
         dataset.fingerprint,
         len(dataset.train),
         len(dataset.test),
         dataset.classes,
         dataset.shape,
-        mirror=False,
+        mirror=bool(loader.split(reference) and registry.data_source(reference).mirror),
         class_names=dataset.class_names,
         clients=clients,
         client_names=dataset.client_names,
@@ -104,10 +109,29 @@ def _imported(name: str, root: Path) -> Path:
 
 @lru_cache(maxsize=2)
 def _load_file(path: Path, image_size: int | None) -> Dataset:
+    if parts := loader.split(str(path)):
+        if image_size:
+            raise InputError(f"`image_size` is for a folder of images, so resize them in {parts[0].name}")
+        return _run_source(registry.data_source(str(path)), parts[0]).canonical()
     for source in registry.file_sources():
         if source.accepts(path):
             return dataset_cache.cached(path, image_size, _readers(), partial(_read_file, source, path, image_size))
     raise InputError(f"the dataset {path} does not exist")
+
+
+def _run_source(source: type[DataSource], file: Path) -> Dataset:
+    try:
+        with seeded_globals(0):  # Random draws must give the same dataset in every command.
+            arrays = source().read()
+    except (Exception, SystemExit) as error:
+        raise InputError(located(error, file)) from error
+    try:
+        if not isinstance(arrays, Mapping):
+            raise ValueError(f"it is a {type(arrays).__name__}, not a dict of x_train, y_train, x_test and y_test")
+        return from_arrays(arrays)
+    except ValueError as error:
+        place = f"{file}:{source.read.__code__.co_firstlineno}"
+        raise InputError(f"{place}: what `read` returns is no dataset: {error}") from error
 
 
 def _read_file(source: FileSource, path: Path, image_size: int | None) -> Dataset:

@@ -51,7 +51,8 @@ def cached(source: Path, variant: object, readers: list[Path], read: Callable[[]
     if time.time_ns() - started >= SLOW_SECONDS * 10**9:
         with suppress(OSError):  # The folder may be read-only or full.
             files = sorted(_files(source))
-            if max(changed for *_, changed in files) < started - _CLOCK_SLACK_NS:  # None changed while it was read.
+            now = time.time_ns()  # A file that has changed meanwhile may have been read as it was before.
+            if not any(started - _CLOCK_SLACK_NS <= moment <= now for file in files for moment in file[2:]):
                 _write(dataset, {"source": str(source.absolute()), "stamp": stamp(files)}, entry)
     return dataset
 

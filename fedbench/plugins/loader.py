@@ -15,7 +15,7 @@ from types import CodeType, ModuleType
 from typing import ParamSpec, TypeVar, cast
 
 from fedbench.core import digests
-from fedbench.core.errors import InputError, explained, unknown
+from fedbench.core.errors import InputError, located, unknown
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -133,8 +133,7 @@ def _load(path: Path) -> ModuleType:
     try:
         exec(compile(_read(path), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        raise InputError(f"{path}:{lines[-1] if lines else 1}: {explained(error)}") from error
+        raise InputError(located(error, path)) from error
     finally:
         sys.dont_write_bytecode = writes_no_bytecode
         sys.path.remove(folder)

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from fedbench.core.errors import InputError, unknown
 from fedbench.core.files import expand_home
 from fedbench.data.arrays import Shape
-from fedbench.data.source import FileSource, NamedSource
+from fedbench.data.own_partition import Partition
+from fedbench.data.source import DataSource, FileSource, NamedSource
 from fedbench.method.base import Method
 from fedbench.method.probe import Probe
 from fedbench.models import BACKBONES, Backbone
@@ -21,7 +22,7 @@ from fedbench.plugins import loader
 
 T = TypeVar("T")
 
-_BASES: dict[str, Any] = {"method": Method, "model": Backbone}
+_BASES: dict[str, Any] = {"method": Method, "model": Backbone, "partition": Partition, "dataset": DataSource}
 
 
 def _subclasses(package: str, base: type[T]) -> list[type[T]]:
@@ -54,7 +55,7 @@ def names(kind: str) -> list[str]:
 
 
 def resolve(kind: str, text: str, folder: Path) -> str:
-    """The reference for a method's or a model's name, or for a file relative to `folder`."""
+    """The reference for a method's or a model's name, or for a user's file relative to `folder`."""
     if parts := loader.split(text):
         path = (folder / expand_home(parts[0])).resolve()
         reference = f"{path}:{loader.find(path, parts[1], _BASES[kind]).__name__}"
@@ -82,8 +83,17 @@ def model(reference: str) -> type[Backbone]:
     return _load("model", reference)  # type: ignore[no-any-return]
 
 
-def backbone(reference: str, shape: Shape) -> Backbone:
-    return build_backbone(model(reference), shape)
+def backbone(reference: str, shape: Shape, norm: str = "batch") -> Backbone:
+    return build_backbone(model(reference), shape, norm)
+
+
+def partition(reference: str) -> type[Partition] | None:
+    """A user's own partition, or None for a built-in one."""
+    return _load("partition", reference) if loader.split(reference) else None
+
+
+def data_source(reference: str) -> type[DataSource]:
+    return _load("dataset", reference)  # type: ignore[no-any-return]
 
 
 def probes() -> dict[str, type[Probe]]:
@@ -91,7 +101,7 @@ def probes() -> dict[str, type[Probe]]:
 
 
 def _built_in(kind: str) -> Mapping[str, Any]:
-    return methods() if kind == "method" else BACKBONES
+    return methods() if kind == "method" else BACKBONES if kind == "model" else {}
 
 
 def _load(kind: str, reference: str) -> Any:

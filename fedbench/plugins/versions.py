@@ -35,8 +35,9 @@ def code(methods: tuple[str, ...], model: str, shares_are_whole: bool = True) ->
     built_in = {file for own in parts().values() for file in own}
     users = [loader.source_digest(file) for file in files if file not in built_in]
     changed = {part: version(part) for part in _used(classes, files) if version(part) != FIRST}
-    if not shares_are_whole:  # The first version rounded each client's share on its own, and so missed the total.
-        changed["label budget"] = "apportioned"
+    # The first version rounded each client's share on its own, which missed the total. A client with none was idle.
+    if not shares_are_whole:
+        changed["label budget"] = "apportioned among clients that all train"
     if not (changed or users) and (first := listed()["first codes"].get(" ".join(methods))):
         return str(first)
     return digest([changed, users], 8)

@@ -14,7 +14,7 @@ from fedbench.data import summary as data_summary
 from fedbench.plugins import registry
 from fedbench.reports.table import MIN_HEADROOM, Entry, Summary, Table
 
-_FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init)=(['"]?).*[/\\](?=[^'"])""")
+_FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init|partition)=(['"]?).*[/\\](?=[^'"])""")
 _SCALES = {
     PAPER: "the suite as written",
     "quick": "a small model and a short run, so these figures cannot confirm or refute a paper's",
@@ -55,7 +55,7 @@ def compose(table: Table) -> Page:
     ]
     grids += [_local(table), *(_readout(table, name) for name in table.readouts)]
     grids += [replace(_reported(table), is_headline=True), _pseudo_labels(table), _collapse(table), _cost(table)]
-    remarks = (*_problems(table), *plan.unpaired, _scaled_settings(table), plan.suite.notes, _provenance(table))
+    remarks = (*_problems(table), *plan.cautions, _scaled_settings(table), plan.suite.notes, _provenance(table))
     return Page(
         title=plan.suite.title,
         scale=f"Scale: {scale}{f' ({_SCALES[scale]})' if scale in _SCALES else ''}.{changes}",
@@ -134,6 +134,9 @@ def _row_name(table: Table, row: str) -> str:
     marks = [declared.role, "public data" if registry.method(declared.method).uses_public else None]
     loaded = {key for column in table.columns for key in table.entries[row, column].cell.weights}
     marks += [mark for key, mark in (("init", "pretrained"), ("encoder", "saved encoder")) if key in loaded]
+    marks += dict.fromkeys(
+        f"from {at.row}" for column in table.columns if (at := table.entries[row, column].cell.start)
+    )
     return f"{row} ({', '.join(filter(None, marks))})" if any(marks) else row
 
 
@@ -307,7 +310,10 @@ def _cost(table: Table) -> Grid:
         up, down, time = (table.entries[row, column].summary(name) for name in ("bytes_up", "bytes_down", "seconds"))
         return f"{_size(up.mean)} / {_size(down.mean)} / {time.mean:,.0f} s" if up and down and time else ""
 
-    return _grid(table, "Cost", "Bytes up / bytes down / time of one cell, as a mean over seeds.", text)
+    caption = "Bytes up / bytes down / time of one cell, as a mean over seeds."
+    if any(entry.cell.start for entry in table.entries.values()):
+        caption += " A row that starts from another does not count that row's cost."
+    return _grid(table, "Cost", caption, text)
 
 
 def _size(count: float) -> str:

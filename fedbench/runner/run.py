@@ -79,7 +79,8 @@ def _check_unchanged(cell: Cell) -> None:
 
 def load_scenario(cell: Cell, load: Loader) -> scenario.Scenario:
     public = load(cell.public_data) if cell.public_data else None
-    return scenario.build(cell.settings, cell.seed, load(cell.data), public)
+    own = registry.partition(cell.settings.partition)
+    return scenario.build(cell.settings, cell.seed, load(cell.data), public, own)
 
 
 @dataclass
@@ -152,6 +153,8 @@ class CellRun:
         metrics = {"round": number, "active_clients": 0} | self._train(
             number, lambda: self.method.round(clients) if clients else None
         )
+        if self.federation.server.is_unused and self.federation.channel.has_carried_models:
+            raise InputError("`server_optimizer` acts in `self.aggregate`, and this method's round does not call that")
         if number % settings.eval_every == 0 or number == settings.rounds:
             # A forward pass may change a model's buffers or attributes, and evaluation must not affect training.
             before = {model: extras(model, with_statistics=True) for model in dict.fromkeys(self.predictors())}
@@ -215,6 +218,7 @@ class CellRun:
         self._costs()
         return {
             "method": self._state.capture(),
+            "server": self.federation.server.state_dict(),
             "history": asdict(self.history),
             "bytes": self.federation.channel.bytes,
         }
@@ -227,6 +231,7 @@ class CellRun:
         if (state := checkpoint.load(folder.checkpoint)) is None:
             return
         self._state.restore(state["method"])
+        self.federation.server.load_state_dict(state.get("server", {}), self._runtime.device)
         self.history = History(**state["history"])
         self.federation.channel.bytes = state["bytes"]
         folder.write_metrics(self.history.preparation, self.history.rounds)

@@ -64,6 +64,9 @@ class Average:
         self._counters: list[Tensor] = []
         self._weight = 0.0
 
+    def __bool__(self) -> bool:
+        return bool(self._weight)
+
     @torch.no_grad()
     def add(self, model: nn.Module, weight: float = 1) -> None:
         """Adds a model to the mean. Its tensors are read at once, so it may change afterwards."""

@@ -147,10 +147,12 @@ class Client:
 
     def __init__(self, index: int, ids: Tensor, labels: Tensor, cache: ShardCache, batcher: Batcher) -> None:
         self.index = index
-        self._ids, self._labels, self._cache, self._batcher = ids, labels, cache, batcher
+        self.ids = ids  # a number for each of its images, counted from 0 over all the clients
+        self.label_count = len(labels)  # the number of its labeled images
+        self._labels, self._cache, self._batcher = labels, cache, batcher
 
     def __len__(self) -> int:
-        return len(self._ids)
+        return len(self.ids)
 
     @property
     def images(self) -> Tensor:
@@ -160,7 +162,7 @@ class Client:
     @property
     def labeled(self) -> Samples:
         """The client's labeled images with their labels. `if client.labeled` tests whether there are any."""
-        return Samples(self.images[: len(self._labels)], self._labels, self._ids[: len(self._labels)])
+        return Samples(self.images[: len(self._labels)], self._labels, self.ids[: len(self._labels)])
 
     @property
     def unlabeled(self) -> Samples:
@@ -170,7 +172,7 @@ class Client:
     @property
     def without_labels(self) -> Samples:
         """All the client's images, as if none had a label."""
-        return replace(Samples.without_labels(self.images), ids=self._ids)
+        return replace(Samples.without_labels(self.images), ids=self.ids)
 
     @property
     def steps(self) -> int:

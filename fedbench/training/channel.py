@@ -52,9 +52,11 @@ class Channel:
 
     def __init__(self) -> None:
         self.bytes = {"up": 0, "down": 0}
+        self.has_carried_models = False  # to the server
 
     def up(self, payload: Payload) -> Payload:
         """Counts a message from one client to the server, and returns it. It makes no copy."""
+        self.has_carried_models |= isinstance(payload, nn.Module)
         return self._send(payload, "up", "down", 1)
 
     def down(self, payload: Payload, receivers: int = 1) -> Payload:

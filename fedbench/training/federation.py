@@ -15,6 +15,7 @@ from fedbench.training.batches import Batcher, Client, Samples, ShardCache
 from fedbench.training.channel import Channel
 from fedbench.training.metrics import SHOWN, Owner, RoundMetrics
 from fedbench.training.runtime import Runtime
+from fedbench.training.server_optimizer import ServerRule
 
 
 class Federation:
@@ -38,6 +39,7 @@ class Federation:
         self.classes = data.classes
         self.shape = data.shape
         self.channel = Channel()
+        self.server = ServerRule(settings)
         self.batcher = Batcher(settings, seed, data.mirror, on_client_step)
         # An image's id is its position among all the clients' images.
         truth = [np.where(np.arange(len(each)) < each.labeled, SHOWN, each.labels) for each in scenario.shards]
@@ -47,7 +49,7 @@ class Federation:
         cache = ShardCache([shard.images for shard in scenario.shards], device)
         self.clients = [
             # The labels are copied, because a slice would share memory with the hidden ones.
-            Client(index, ids[index], torch.tensor(shard.labels[: shard.labeled], device=device), cache, self.batcher)
+            Client(index, ids[index], torch.tensor(shard.given, device=device), cache, self.batcher)
             for index, shard in enumerate(scenario.shards)
         ]
         self.server_labeled = None

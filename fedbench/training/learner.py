@@ -21,7 +21,8 @@ from fedbench.training.optimizer import LRSchedule, Optimizer, OptimizerState
 Model = TypeVar("Model", bound=nn.Module)
 
 # Returns the loss, or the loss and a tensor for the rest of the round, such as latents for the server.
-Loss = Callable[[Model, Batch], Tensor | tuple[Tensor, Tensor]]
+# Of several phases, all but one may return None, and then take no step.
+Loss = Callable[[Model, Batch], Tensor | tuple[Tensor, Tensor] | None]
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,16 @@ class Learner(Generic[Model]):
             for phase, optimizer_state in zip(self._recipe.phases, self._optimizer_states, strict=True):
                 with self._precision():
                     loss = phase.loss(self.model, batch)
+                if loss is None:
+                    continue
                 if isinstance(loss, tuple):
                     loss, message = loss[0], loss[1].detach()
                 lr = self._schedule.at(federation.share_of_rounds)
                 optimizer_state.descend(loss, lr, partial(phase.adjust_gradients, self.model, batch))
                 phase.after(self.model)
                 losses.append(loss.detach().float())
+        if not losses:
+            raise TypeError("the loss returned None. Does it lack its `return`?")
         return Outcome(sum(losses[1:], losses[0]), message, logged, sent)
 
     def _precision(self) -> Any:

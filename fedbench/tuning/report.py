@@ -14,7 +14,7 @@ from optuna.trial import TrialState
 from fedbench.config.plan import Planner
 from fedbench.config.tuned import Finding, Place
 from fedbench.core.options import Choice, LogUniform
-from fedbench.data import scenario
+from fedbench.data.sizes import sizes
 from fedbench.reports import plotting, sqlite
 from fedbench.reports.page import Grid, assignments
 from fedbench.store import Store
@@ -50,7 +50,7 @@ def findings(studies: Sequence[Study], planner: Planner) -> dict[Place, Finding]
             values=best.values,
             trials=len(study.trials),
             pruned=sum(trial.status == "pruned" for trial in study.trials),
-            validation_images=scenario.sizes(study.default.settings, study.default.data).validation,
+            validation_images=sizes(study.default.settings, study.default.data).validation,
             untuned_cell=planner.untuned_id(*place),
         )
         for study in studies

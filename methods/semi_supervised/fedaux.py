@@ -70,6 +70,7 @@ class FedAux(FedAvg):
 
     name = "fedaux"
     uses_public = True
+    needs_labels_on_every_client = True
     tiny_run = {"pretrain_epochs": 2}
 
     @dataclass(frozen=True)

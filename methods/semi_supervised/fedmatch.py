@@ -1,8 +1,9 @@
 """Jeong et al., "Federated Semi-Supervised Learning with Inter-Client Consistency & Disjoint Learning", ICLR 2021."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -139,8 +140,6 @@ class FedMatch(Method):
         if self.at_server:
             self.server.reset_optimizer()
             self.server.fit(self.server_label_batches())
-        else:
-            clients = [client for client in clients if client.labeled]
         # All helpers are consulted before anyone trains, while they are still the last round's uploads.
         advice = self.consult_helpers(clients)
         for client in clients:
@@ -150,14 +149,20 @@ class FedMatch(Method):
             unlabeled = Draw(
                 replace(client.unlabeled, targets=advice[client.index]), (plain, RandAugment(operations=6))
             )
-            return client.batches(unlabeled) if self.at_server else client.batches(Draw(client.labeled), unlabeled)
+            if self.at_server:
+                return client.batches(unlabeled)
+            return client.batches(Draw(client.labeled, may_be_empty=True), unlabeled)
 
         self.learners.fit(clients, batches)
 
-        uploads = [Update(client, self.upload(client)) for client in clients]
-        for each in uploads:
-            self.embeddings[each.client.index] = infer(each.model, self.noise_image).softmax(1)[0]
-        self.aggregate(self.global_model, uploads)
+        for client in clients:
+            self.embeddings[client.index] = infer(self.upload(client), self.noise_image).softmax(1)[0]
+        sigmas = [Update(client, self.learners[client].model.sigma) for client in clients if client.label_count]
+        self.aggregate(self.global_model.sigma, sigmas)
+        self.aggregate(self.global_model.psi, [Update(client, self.learners[client].model.psi) for client in clients])
+        statistics = (changing_buffers(self.learners[client].model) for client in clients)
+        for shared, *own in zip(changing_buffers(self.global_model), *statistics, strict=True):
+            shared.copy_(torch.stack(own).mean(0) if shared.is_floating_point() else torch.stack(own).amax(0))
         self.global_model.drop_small_psi(self.options.psi_threshold)
         if self.at_server:  # as its floor does
             fit_statistics(self.global_model, self.server_labeled.images)
@@ -186,7 +191,9 @@ class FedMatch(Method):
             self.channel.down(buffer)
         return helper
 
-    def supervised_loss(self, model: Decomposed, batch: Batch) -> Tensor:
+    def supervised_loss(self, model: Decomposed, batch: Batch) -> Tensor | None:
+        if not len(batch.x):
+            return None
         return self.options.classification_weight * F.cross_entropy(model(batch.x), batch.y)
 
     def unsupervised_loss(self, model: Decomposed, batch: Batch) -> Tensor:
@@ -227,7 +234,7 @@ class FedMatch(Method):
         model = self.learners[client].model
         model.drop_small_psi(self.options.psi_threshold)
         updates = changes(model, self.global_model, self.options.change_threshold)
-        kept_back = len(model.psi) if self.at_server else 0  # σ comes first, and then is the server's alone.
+        kept_back = 0 if client.label_count else len(model.psi)  # σ comes first, and only labels move it.
         tensors = zip(model.parts(), self.global_model.parts(), updates, strict=True)
         for position, (own, shared, update) in enumerate(tensors):
             own.copy_(shared if position < kept_back else self.channel.up(update).applied_to(shared))
@@ -235,6 +242,10 @@ class FedMatch(Method):
         for buffer in changing_buffers(model):
             self.channel.up(buffer)
         return model
+
+    @classmethod
+    def exposes_backbone(cls, options: Mapping[str, Any]) -> bool:
+        return False  # It holds σ alone.
 
     def predictor(self, client: Client) -> nn.Module:
         return self.global_model

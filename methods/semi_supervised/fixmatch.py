@@ -1,5 +1,6 @@
 """Sohn et al., "FixMatch", NeurIPS 2020, under FedAvg, with the recipe of the code of SAGE and ProxyFL."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -18,6 +19,7 @@ from fedbench import (
     Uniform,
     evaluating,
     kl_divergence,
+    masked_cross_entropy,
     option,
     weak,
 )
@@ -27,23 +29,20 @@ from ..supervised.fedavg import FedAvg
 STRONG = RandAugment(magnitude=None, chance=0.5, cutout=0.5)
 
 
-def confident_one_hot(probabilities: Tensor, confidence: float) -> Tensor:
-    """A one-hot row for each sample's most likely class, or zeros if that falls short of `confidence`."""
+def confident_one_hot(probabilities: Tensor, confidence: float | Tensor) -> Tensor:
+    """A one-hot row for each sample's most likely class, or zeros if that falls short of its class's `confidence`."""
     highest, label = probabilities.max(1)
-    return F.one_hot(label, probabilities.shape[1]) * (highest >= confidence)[:, None].to(probabilities.dtype)
+    threshold = confidence[label] if isinstance(confidence, Tensor) else confidence
+    return F.one_hot(label, probabilities.shape[1]) * (highest >= threshold)[:, None].to(probabilities.dtype)
 
 
 class WeakToStrong(FedAvg):
     """A weak view's pseudo-label is the target of a strong view. Subclasses say how the pseudo-label is made."""
 
     cost = 6.0
-    tiny_run = {"confidence": 0.12}
 
     @dataclass(frozen=True)
     class Options(FedAvg.Options):
-        confidence: float = option(
-            0.95, "Probability from which an unlabeled image counts.", at_least=0, search=Uniform(0.5, 1)
-        )
         consistency_weight: float = option(
             1.0, "Weight of the term on unlabeled images.", at_least=0, search=LogUniform(0.1, 10)
         )
@@ -53,19 +52,23 @@ class WeakToStrong(FedAvg):
 
     def batches(self, client: Client) -> Iterable[Batch]:
         size = self.options.unlabeled_ratio * self.settings.batch_size
-        return client.batches(Draw(client.labeled), Draw(client.without_labels, (weak, STRONG), size))
+        labeled = Draw(client.labeled, may_be_empty=True)
+        return client.batches(labeled, Draw(client.without_labels, (weak, STRONG), size))
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         assert batch.unlabeled
         views = (batch.x, *batch.unlabeled.views)
         labeled, on_weak, on_strong = model(torch.cat(views)).split([len(view) for view in views])
-        targets = self.targets(on_weak.detach().softmax(1), batch.unlabeled.x)
+        targets = self.targets(on_weak.detach().float().softmax(1), batch.unlabeled)
         self.log_targets(batch.unlabeled, targets)
-        return F.cross_entropy(labeled, batch.y) + self.consistency(targets, on_strong)
+        return masked_cross_entropy(labeled, batch.y) + self.unlabeled_loss(targets, on_strong, batch.unlabeled)
 
-    def targets(self, local: Tensor, images: Tensor) -> Tensor:
+    @abstractmethod
+    def targets(self, local: Tensor, unlabeled: Batch) -> Tensor:
         """From the local probabilities on weak views: a distribution for each, or zeros to leave it out."""
-        return confident_one_hot(local, self.options.confidence)
+
+    def unlabeled_loss(self, targets: Tensor, logits: Tensor, unlabeled: Batch) -> Tensor:
+        return self.consistency(targets, logits)
 
     def consistency(self, targets: Tensor, logits: Tensor) -> Tensor:
         """The mean is over the whole batch, so the term grows as more images count."""
@@ -82,20 +85,37 @@ class WeakToStrong(FedAvg):
             return F.softmax(self.global_model(images), dim=1)
 
     def weight(self, client: Client) -> float:
-        return len(client) if client.labeled else 0
+        return len(client)
 
 
-class FixMatch(WeakToStrong):
+class Thresholded(WeakToStrong):
+    """An image counts once a probability reaches a set threshold."""
+
+    tiny_run = {"confidence": 0.12}
+
+    @dataclass(frozen=True)
+    class Options(WeakToStrong.Options):
+        confidence: float = option(
+            0.95, "Probability from which an unlabeled image counts.", at_least=0, search=Uniform(0.5, 1)
+        )
+
+    options: Options
+
+    def targets(self, local: Tensor, unlabeled: Batch) -> Tensor:
+        return confident_one_hot(local, self.options.confidence)
+
+
+class FixMatch(Thresholded):
     """A teacher's confident class on a weak view is the target on a strong one."""
 
     name = "fixmatch"
 
     @dataclass(frozen=True)
-    class Options(WeakToStrong.Options):
+    class Options(Thresholded.Options):
         teacher: Literal["local", "global"] = option("local", "The model in training, or the round's global one.")
 
     options: Options
 
-    def targets(self, local: Tensor, images: Tensor) -> Tensor:
-        teacher = local if self.options.teacher == "local" else self.global_probabilities(images)
-        return confident_one_hot(teacher, self.options.confidence)
+    def targets(self, local: Tensor, unlabeled: Batch) -> Tensor:
+        teacher = local if self.options.teacher == "local" else self.global_probabilities(unlabeled.x)
+        return super().targets(teacher, unlabeled)

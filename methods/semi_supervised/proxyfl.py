@@ -7,9 +7,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fedbench import Batch, Classifier, Client, Draw, LogUniform, Optimizer, Phase, Samples, Update, option, plain
+from fedbench import (
+    Batch,
+    Classifier,
+    Client,
+    Draw,
+    LogUniform,
+    Optimizer,
+    Phase,
+    Samples,
+    Update,
+    masked_cross_entropy,
+    option,
+    plain,
+)
 
-from .fixmatch import WeakToStrong, confident_one_hot
+from .fixmatch import Thresholded, confident_one_hot
 
 PRIOR_MOMENTUM = 0.99
 TUNING_OPTIMIZER, TUNING_BATCH = Optimizer("sgd", lr=0.005), 4
@@ -53,7 +66,7 @@ class ProxyModel(nn.Module):
         return logits
 
 
-class ProxyFL(WeakToStrong):
+class ProxyFL(Thresholded):
     """FixMatch, plus a contrast with the classifier's rows that uses unconfident images. The server tunes the rows."""
 
     name = "proxyfl"
@@ -61,7 +74,7 @@ class ProxyFL(WeakToStrong):
     tiny_run = {"confidence": 0.12, "tuning_epochs": 2}
 
     @dataclass(frozen=True)
-    class Options(WeakToStrong.Options):
+    class Options(Thresholded.Options):
         contrast_weight: float = option(1.0, "Weight of the contrast.", at_least=0, search=LogUniform(0.1, 10))
         projection_size: int = option(256, "Length of the vectors in the contrast.", at_least=1)
         tuning_epochs: int = option(100, "Epochs of the server over the uploaded classifier rows.", at_least=0)
@@ -88,7 +101,8 @@ class ProxyFL(WeakToStrong):
         if not rows:
             return
         self.global_model.class_counts.zero_()
-        self.prior = (counts / counts.sum()).lerp(self.prior, PRIOR_MOMENTUM)
+        if counts.any():  # Clients without labels may have accepted nothing.
+            self.prior = (counts / counts.sum()).lerp(self.prior, PRIOR_MOMENTUM)
 
         self.margin = margin_of(self.global_model.head.weight.detach())
         uploaded = Samples(torch.cat(rows), torch.arange(self.classes, device=counts.device).repeat(len(rows)))
@@ -122,7 +136,7 @@ class ProxyFL(WeakToStrong):
         positives = (z[known:] @ proxies.T * weights).sum(1)
         contrast = proxy_contrast(positives, z[known:] @ z.T, sets[known:] @ sets.T == 0)
 
-        supervised = F.cross_entropy(logits, batch.y)
+        supervised = masked_cross_entropy(logits, batch.y)
         return supervised + self.consistency(targets, strong_logits) + self.options.contrast_weight * contrast
 
     def tuning_loss(self, head: nn.Linear, rows: Batch) -> Tensor:

@@ -1,8 +1,8 @@
 """Gupta, "Semi Supervised Federated Learning with pseudo-labeling", M.Tech thesis, IIIT Delhi, 2024, chapter 3."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -139,6 +139,10 @@ class PureFSSL(Method):
 
     def server_loss(self, autoencoder: nn.Module, latents: Batch) -> Tensor:
         return F.mse_loss(autoencoder(latents.x), latents.y)
+
+    @classmethod
+    def exposes_backbone(cls, options: Mapping[str, Any]) -> bool:
+        return bool(options["classifier"] == "head")
 
     def predictor(self, client: Client) -> nn.Module:
         return self.global_model if self.options.share_weights else self.learners[client].model

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fedbench import LogUniform, option
+from fedbench import Batch, LogUniform, option
 
-from .fixmatch import WeakToStrong, confident_one_hot
+from .fixmatch import Thresholded, confident_one_hot
 
 
 def softened_targets(local: Tensor, shared: Tensor, confidence: float, sensitivity: float) -> Tensor:
@@ -19,13 +19,13 @@ def softened_targets(local: Tensor, shared: Tensor, confidence: float, sensitivi
     return torch.where(own_confidence >= confidence, blend, confident_one_hot(shared, confidence))
 
 
-class SAGE(WeakToStrong):
+class SAGE(Thresholded):
     """FixMatch, where a local label leans towards the global one as the two models' confidences part."""
 
     name = "sage"
 
     @dataclass(frozen=True)
-    class Options(WeakToStrong.Options):
+    class Options(Thresholded.Options):
         sensitivity: float = option(
             math.log(2) / 0.05,
             "κ. By default a gap of 0.05 halves the local label.",
@@ -35,6 +35,6 @@ class SAGE(WeakToStrong):
 
     options: Options
 
-    def targets(self, local: Tensor, images: Tensor) -> Tensor:
-        shared = self.global_probabilities(images)
+    def targets(self, local: Tensor, unlabeled: Batch) -> Tensor:
+        shared = self.global_probabilities(unlabeled.x)
         return softened_targets(local, shared, self.options.confidence, self.options.sensitivity)

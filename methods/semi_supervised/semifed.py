@@ -20,6 +20,7 @@ from fedbench import (
     Update,
     infer,
     kl_divergence,
+    masked_cross_entropy,
     option,
     plain,
 )
@@ -91,8 +92,8 @@ class SemiFed(FedAvg):
         return dict(zip(rounds, thresholds, strict=True))
 
     def label(self, client: Client, voters: list[nn.Module], confidence: float) -> None:
-        # The models have one size, and a client that has just trained holds one of them already.
-        self.channel.down(self.global_model, receivers=len(voters) - bool(self.weight(client)))
+        # The models have one size, and the client holds one of them already.
+        self.channel.down(self.global_model, receivers=len(voters) - 1)
         labels = self.pseudo_labels[client.index]
         waiting = labels == UNLABELED
         needed = max(1, round(self.options.agreement * len(voters)))
@@ -101,7 +102,8 @@ class SemiFed(FedAvg):
     def batches(self, client: Client) -> Iterable[Batch]:
         pool = Samples(client.unlabeled.images, self.pseudo_labels[client.index])
         moved = pool.targets != UNLABELED
-        return client.batches(Draw(client.labeled + pool[moved]), Draw(pool[~moved], views=(plain, RandAugment())))
+        labeled = Draw(client.labeled + pool[moved], may_be_empty=True)
+        return client.batches(labeled, Draw(pool[~moved], views=(plain, RandAugment())))
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         if batch.unlabeled is None:
@@ -111,8 +113,7 @@ class SemiFed(FedAvg):
             target = model(clean).softmax(1)
         logits, augmented_logits = model(torch.cat([batch.x, augmented])).split([len(batch.x), len(augmented)])
         consistency = kl_divergence(target, augmented_logits).mean()
-        return F.cross_entropy(logits, batch.y) + self.options.consistency_weight * consistency
+        return masked_cross_entropy(logits, batch.y) + self.options.consistency_weight * consistency
 
     def weight(self, client: Client) -> float:
-        """Equal for all clients that have a label of either kind."""
-        return float(bool(client.labeled) or bool((self.pseudo_labels[client.index] != UNLABELED).any()))
+        return 1

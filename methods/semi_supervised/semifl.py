@@ -1,10 +1,10 @@
 """Diao et al., "SemiFL: Semi-Supervised Federated Learning for Unlabeled Clients with Alternate Training", 2022."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -17,6 +17,7 @@ from fedbench import (
     LogUniform,
     RandAugment,
     Samples,
+    ServerOptimizer,
     Uniform,
     Update,
     infer,
@@ -29,7 +30,34 @@ from ..supervised.server_only import ServerOnly
 STRONG = RandAugment(magnitude=30, chance=0.5, invert=True)
 
 
-class SemiFL(ServerOnly):
+class Alternating(ServerOnly):
+    """The clients train on pseudo-labels, the server takes their mean with momentum, and then trains on its labels."""
+
+    @dataclass(frozen=True)
+    class Options(ServerOnly.Options):
+        server_momentum: float = option(0.5, "Momentum of the step towards the clients' mean.", at_least=0, below=1)
+
+    options: Options
+
+    def setup(self) -> None:
+        super().setup()
+        self.momentum = ServerOptimizer("momentum", momentum=self.options.server_momentum)
+
+    def round(self, clients: Sequence[Client]) -> None:
+        self.channel.down(self.global_model, receivers=len(clients))
+        self.train_clients(clients)
+        super().round(clients)
+
+    @abstractmethod
+    def train_clients(self, clients: Sequence[Client]) -> None:
+        """Trains those that have accepted a pseudo-label, and aggregates their models."""
+
+    def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
+        with self.momentum.stepping(model):
+            super().aggregate(model, updates)
+
+
+class SemiFL(Alternating):
     """Clients train on images that the global model labeled once. The server then trains on its labels."""
 
     name = "semifl"
@@ -37,28 +65,21 @@ class SemiFL(ServerOnly):
     tiny_run = {"confidence": 0.15}
 
     @dataclass(frozen=True)
-    class Options(ServerOnly.Options):
+    class Options(Alternating.Options):
         confidence: float = option(
             0.95, "Probability from which an unlabeled image counts.", at_least=0, search=Uniform(0.5, 1)
         )
         mix_weight: float = option(1.0, "Weight of the mixup loss.", at_least=0, search=LogUniform(0.1, 10))
         mix_concentration: float = option(0.75, "The a of the Beta(a, a) that mixes two images.", above=0)
-        server_momentum: float = option(0.5, "Momentum of the step towards the clients' mean.", at_least=0, below=1)
 
     options: Options
 
-    def setup(self) -> None:
-        super().setup()
-        self.velocity = [torch.zeros_like(weight) for weight in self.global_model.parameters()]
-
-    def round(self, clients: Sequence[Client]) -> None:
-        self.channel.down(self.global_model, receivers=len(clients))
+    def train_clients(self, clients: Sequence[Client]) -> None:
         guesses = {client: self.label(client) for client in clients}
         active = [client for client, (_, is_confident) in guesses.items() if is_confident.any()]
         if active:
             trained = self.train_copies(self.global_model, active, lambda c: self.batches(c, *guesses[c]), self.loss)
             self.aggregate(self.global_model, (Update(client, self.channel.up(model)) for client, model in trained))
-        super().round(clients)
 
     def label(self, client: Client) -> tuple[Tensor, Tensor]:
         """The likeliest class of a weak view of each image, and whether it is confident."""
@@ -83,12 +104,3 @@ class SemiFL(ServerOnly):
         mixed = model(share * on_weak + (1 - share) * mix.x)
         mix_loss = share * F.cross_entropy(mixed, fix.y) + (1 - share) * F.cross_entropy(mixed, mix.y)
         return F.cross_entropy(model(on_strong), fix.y) + self.options.mix_weight * mix_loss
-
-    def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
-        """v ← βv + (w - mean), then w ← w - v. Buffers get the plain mean: momentum could make a variance negative."""
-        before = [weight.detach().clone() for weight in model.parameters()]
-        super().aggregate(model, updates)
-        with torch.no_grad():
-            for weight, old, velocity in zip(model.parameters(), before, self.velocity, strict=True):
-                velocity.mul_(self.options.server_momentum).add_(old - weight)
-                weight.copy_(old - velocity)

@@ -176,8 +176,8 @@ def test_the_code_version_covers_constants_from_another_method_file(tmp_path, mo
 
 def test_a_row_with_another_partition_is_pointed_out(plan):
     rows = "base: {dataset: digits}\nrows: {A: {method: fedaux, public: 0.2}, F: {method: fedavg, role: floor}}"
-    assert plan(rows).unpaired == ["A differs from F in public, so their clients do not hold the same images."]
-    assert plan(rows, assignments=["public=0.2"]).unpaired == []
+    assert plan(rows).cautions == ["A differs from F in public, so their clients do not hold the same images."]
+    assert plan(rows, assignments=["public=0.2"]).cautions == []
 
 
 def test_aliases_cannot_blow_up_a_small_file(plan):

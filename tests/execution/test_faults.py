@@ -34,6 +34,8 @@ class Witness(FedAvg):
         super().round(clients)
 """
 
+pytestmark = pytest.mark.mlflow
+
 
 @contextmanager
 def command(*arguments, **options):

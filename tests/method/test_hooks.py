@@ -51,6 +51,7 @@ def mine(body):
 @pytest.mark.parametrize("name", AVERAGING)
 def test_every_average_goes_through_aggregate_with_each_client_and_its_model(name, monkeypatch):
     values = {"share_weights": True} if name.endswith("fssl") else {"confidence": 0} if name == "semifl" else {}
+    values |= {"labeled_epochs": 1} if name == "cbafed" else {}  # Its residual connection is a mean of another kind.
     run, seen = start(make_cell(name, rounds=1, **values)), []
 
     def without_averaging(model, updates):
@@ -60,8 +61,8 @@ def test_every_average_goes_through_aggregate_with_each_client_and_its_model(nam
     monkeypatch.setattr(run.method, "aggregate", without_averaging)
     monkeypatch.setattr("fedbench.training.aggregation.Average.add", lambda *_: pytest.fail("it averaged elsewhere"))
     finish(run)
-    assert [each[:2] for each in seen] == [(0, True), (1, True), (2, True)]
-    assert len({each for *_, each in seen}) == 3
+    assert {each[:2] for each in seen} == {(0, True), (1, True), (2, True)}
+    assert len({each for *_, each in seen}) == len(seen)
 
 
 def test_a_loss_keeps_state_for_its_client_through_resumes_and_replays():

@@ -44,7 +44,7 @@ def test_fixmatch_averages_over_the_whole_batch_and_listens_to_its_teacher():
     assert method.consistency(targets, torch.zeros(2, 2)).item() == pytest.approx(math.log(2) / 2)
     method = start(make_cell("fixmatch", confidence=0.95, teacher="global")).method
     method.global_model = Constant(0.03, 0.97)
-    assert method.targets(local, torch.zeros(2, 1)).tolist() == [[0, 1], [0, 1]]
+    assert method.targets(local, Batch((torch.zeros(2, 1),), None)).tolist() == [[0, 1], [0, 1]]
 
 
 def test_a_fixmatch_batch_has_twice_as_many_unlabeled_images_in_two_views():
@@ -166,7 +166,8 @@ def test_the_ceiling_of_labels_at_server_has_all_labels_and_the_floors_steps_in_
     for column in planner.columns:
         ceiling, floor = (planner.cell(row, column).settings for row in ("FedAvg", "Server only"))
         assert (ceiling.labeled, ceiling.clients, ceiling.train_size) == (1, 1, None)
-        steps = floor.rounds * floor.server_epochs * math.ceil(floor.labeled * 50_000 / floor.server_batch_size)
+        labels = 10 * floor.labels_per_class if floor.labels_per_class else floor.labeled * 50_000
+        steps = floor.rounds * floor.server_epochs * math.ceil(labels / floor.server_batch_size)
         assert ceiling.rounds * ceiling.local_epochs * math.ceil(50_000 / ceiling.batch_size) >= steps
 
 
@@ -191,7 +192,11 @@ def test_the_servers_labels_are_stratified_and_no_client_has_any():
 @pytest.mark.parametrize(
     ("method", "values", "message"),
     [
-        ("fixmatch", {"labels_at": "server"}, "needs labels at the clients.*These can: fedmatch, semifl, server_only"),
+        (
+            "fixmatch",
+            {"labels_at": "server"},
+            "needs labels at the clients.*These can: fedmatch, fl2, semifl, server_only",
+        ),
         ("semifl", {"labels_at": "clients"}, "needs labels at the server"),
         ("semifl", {"labeled": 1}, "leaves 120 images at the server and 0 for 3 clients"),
     ],
@@ -209,7 +214,7 @@ def test_fedemas_worked_example_and_its_limits():
             weight.data.zero_()
         method.global_model["online"].projector[-1].bias.data[:2] = torch.tensor([3.0, 4.0])
         method.scalers, method.last_clients = {0: method.options.first_share / method.divergence(client)}, [0]
-        method.download(client)
+        method.receive(client, method.global_model)
         assert not learner.model["target"].projector[-1].bias.any()
         return learner.model["shared"]["online"].projector[-1].bias[:2].tolist()
 
@@ -226,7 +231,7 @@ def test_fedemas_scaler_is_set_once_and_a_client_that_missed_a_round_starts_agai
     assert run.history.rounds[1]["kept_share"] == pytest.approx(0.7)
     assert method.scalers == first
     method.last_clients = []
-    method.download(method.clients[0])
+    method.receive(method.clients[0], method.global_model)
     target = method.learners[method.clients[0]].model["target"]
     torch.testing.assert_close(target.state_dict(), method.global_model["online"].state_dict(), rtol=0, atol=0)
 

@@ -9,6 +9,8 @@ from fedbench.reports.mlflow import tracking
 from fedbench.reports.mlflow.mirror import Mirror
 from fedbench.store import Store
 
+pytestmark = pytest.mark.mlflow
+
 
 def mirror(store, slot):
     console = Console(record=True, width=500)

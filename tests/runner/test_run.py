@@ -57,7 +57,7 @@ def test_killed_after_every_stage_a_method_resumes_to_the_same_weights(method, o
     assert not folder.checkpoint.exists()
 
 
-@pytest.mark.parametrize("method", [name for name in registry.methods() if name not in registry.probes()])
+@pytest.mark.parametrize("method", ["fedavg", "pseudo_fssl", "fedaux"])  # Conformance resumes every method.
 def test_a_kill_while_saving_keeps_the_previous_checkpoint(method, tmp_path, monkeypatch):
     cell, folder = make_cell(method, rounds=4, eval_every=4, train_size=60), CellFolder(tmp_path)
     with pytest.raises(Killed):

@@ -14,7 +14,7 @@ from fedbench.execution import session
 from fedbench.execution.messages import Update
 from fedbench.plugins import catalog, registry
 from fedbench.reports import sqlite
-from fedbench.reports.mlflow import mirror, tracking
+from fedbench.reports.mlflow import tracking
 from fedbench.runner import run
 from fedbench.store import Store
 from fedbench.training.runtime import Runtime
@@ -65,7 +65,6 @@ class InProcessPool:
 @pytest.fixture
 def pool(monkeypatch):
     monkeypatch.setattr(session, "Pool", InProcessPool())
-    monkeypatch.setattr(mirror.Mirror, "_work", lambda self: None)
     return session.Pool
 
 
@@ -95,6 +94,7 @@ def optuna_trials():
     return optuna.load_study(study_name=name, storage=storage).trials
 
 
+@pytest.mark.mlflow
 def test_trials_run_in_workers_and_appear_in_mlflow_under_their_study(tune):
     tune(LR, 3, "--jobs", 2)
     tune(LR, 3)

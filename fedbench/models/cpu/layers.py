@@ -118,7 +118,7 @@ def _convolve(layer: Conv2d | ConvTranspose2d, maps: Tensor, size: Pair) -> Tens
     is_planar = kernels.stride(3) == 1
     if maps.shape[1] != layer.in_channels or (is_planar and not maps.is_contiguous()):
         return None  # torch explains the first, and keeps the layout of the second.
-    is_lowered = torch.is_autocast_enabled("cpu")
+    is_lowered = torch.is_autocast_enabled("cpu") and maps.dtype != torch.float64
     dtype = torch.get_autocast_dtype("cpu") if is_lowered else maps.dtype
     if maps.shape[1] < MIN_CHANNELS and (is_planar or is_lowered or not maps.requires_grad):
         return None  # Of a first layer, only torch's gradient for the images is slow.
