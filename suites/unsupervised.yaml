@@ -66,6 +66,7 @@ scales:
     ema: 0.99
     hidden_size: 1024  # FedEMA's own heads would be over fifty times this backbone.
     projection_size: 256
+    divergence_threshold: 1.4  # The median of FedU's divergences here. At its 0.4, no client would take the predictor.
     rows: {IS-FedVAE tempered: {lr: 3e-3}}
   smoke:
     model: cnn_pooled
