@@ -68,7 +68,9 @@ def decode(paths: Sequence[Path], shape: Shape, brightest: int) -> NDArray[np.ui
                 image = Image.fromarray(as_bytes(deep, white))
             if image.has_transparency_data:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-            image = image.convert("L" if shape[0] == 1 else "RGB").resize(shape[:0:-1], Image.Resampling.BILINEAR)
+            image = image.convert("L" if shape[0] == 1 else "RGB").resize(
+                (shape[2], shape[1]), Image.Resampling.BILINEAR
+            )
             images[position] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
 
     with ThreadPoolExecutor(4) as pool:

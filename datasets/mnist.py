@@ -36,7 +36,24 @@ class Mnist(NamedSource):
 class FashionMnist(Mnist):
     name = "fashion_mnist"
     description = Description(
-        "4a12043163ee67e4", train_size=60_000, test_size=10_000, classes=10, shape=(1, 28, 28), mirror=True
+        "4a12043163ee67e4",
+        train_size=60_000,
+        test_size=10_000,
+        classes=10,
+        shape=(1, 28, 28),
+        mirror=True,
+        class_names=(
+            "T-shirt/top",
+            "Trouser",
+            "Pullover",
+            "Dress",
+            "Coat",
+            "Sandal",
+            "Shirt",
+            "Sneaker",
+            "Bag",
+            "Ankle boot",
+        ),
     )
     loader = folder = "FashionMNIST"
 

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from fedbench.api import run as run
     from fedbench.api import tune as tune
     from fedbench.commands.load_model import load_model as load_model
+    from fedbench.commands.pipeline import Pipeline as Pipeline
 
-_HOMES = {"run": "api", "tune": "api", "leaderboard": "api", "load_model": "commands.load_model"}
+_HOMES = dict.fromkeys(("run", "tune", "leaderboard"), "api")
+_HOMES |= {"load_model": "commands.load_model", "Pipeline": "commands.pipeline"}
 
 
 def __getattr__(name: str) -> Any:

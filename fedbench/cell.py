@@ -11,6 +11,7 @@ from fedbench.core.settings import TRAINING_KEYS, Settings
 from fedbench.data.sizes import shares_are_whole
 from fedbench.data.source import Description
 from fedbench.method.probe import PIXELS, Probe
+from fedbench.models import pretrained
 from fedbench.plugins import loader, registry, versions
 
 
@@ -50,6 +51,12 @@ class Cell:
         return replace(self.with_values({"init": str(weights)}), start=found)
 
     @property
+    def is_pretrained(self) -> bool:
+        """Whether it starts from weights that were trained elsewhere."""
+        is_own = self.settings.features or pretrained.is_timm(self.settings.model) or "init" in self.weights
+        return bool(is_own or (self.source and self.source.is_pretrained))
+
+    @property
     def is_probe_row(self) -> bool:
         return issubclass(registry.method(self.method), Probe)
 
@@ -83,6 +90,8 @@ class Cell:
             values["partition_code"] = digest([loader.source_digest(file) for file in loader.files(own)], 16)
         if self.start:
             values["init"] = f"cell {(self.source or self.start).key}"
+        elif pretrained.is_timm(settings.model) and "init" not in self.weights:
+            values["init"] = None  # The model's name covers the file that holds its weights.
         values |= {"dataset": self.data.fingerprint, "mirror": self.data.mirror}
         if self.public_data:
             values["public"] = self.public_data.fingerprint
@@ -94,6 +103,7 @@ class Cell:
             ("momentum", "nesterov"): settings.optimizer != "sgd",
             ("min_client_size",): settings.partition != "per_class",
             ("alpha",): settings.partition not in ("balanced", "per_class"),
+            ("view_dropout",): not self.data.has_vectors,
             ("server_lr",): settings.server_optimizer == "average",
             ("classes_per_client",): settings.partition != "classes",
             ("server_epochs", "server_batch_size"): settings.labels_at != "server",
@@ -156,13 +166,17 @@ class Cell:
                 path, home = parts[0], folder / digest(str(parts[0].parent), 8)
                 files |= {home / each.relative_to(path.parent): each for each in (path, *loader.neighbours(path))}
                 values[key] = f"{home / path.name}:{parts[1]}"
-        for key in [*self.weights, *["init"] * bool(self.start)]:
+        for key in {*self.weights, *["init"] * bool(self.settings.init)}:
             path = Path(self.value(key))
             values[key] = str(folder / digest(str(path), 8) / path.name)
             files[Path(values[key])] = path
         moved = replace(self, method=values.pop("method", self.method)).with_values(values)
-        vars(moved).update(inputs=self.inputs, key=self.key, code=self.code)  # The new files are not here to be read.
-        return moved, files
+        return moved.known_as(self), files
+
+    def known_as(self, planned: "Cell") -> "Cell":
+        """Gives this copy the id that its cell had when it was planned, which a worker checks against its own code."""
+        vars(self).update(inputs=planned.inputs, key=planned.key, code=planned.code)
+        return self
 
     def describe(self) -> dict[str, Any]:
         """The description of the cell that its record stores.
@@ -175,6 +189,7 @@ class Cell:
         names |= {key: own if "/" in own else Path(self.value(key)).name for key, own in self.weights.items()}
         names |= {"init": self.start.row} if self.start else {}
         data = {"shape": self.data.shape, "classes": self.data.classes, "class_names": self.data.class_names}
+        data |= {"image_shape": self.data.image_shape} if self.data.image_shape else {}
         return {"id": self.id, "key": self.key, "code": self.code, "inputs": self.inputs, "names": names, "data": data}
 
     @property

@@ -14,8 +14,9 @@ import fedbench
 from fedbench import Settings
 from fedbench.commands.conformance import Subject
 from fedbench.core.options import declarations
+from fedbench.data import vectors
 from fedbench.data.augment import AugmentRng
-from fedbench.models import BACKBONES
+from fedbench.models import BACKBONES, FOR_VECTORS
 from fedbench.plugins import registry
 from fedbench.runner.run import CellRun
 
@@ -38,6 +39,7 @@ _TRAIN_WITHOUT_LABELS = ("fixmatch", "proxyfl", "semifed", "fedmatch", "feddb", 
 _HARNESS_CASES: dict[str, dict[str, Any]] = {
     "scenario": _SGD | {"imbalance": 3, "label_alpha": 0.5, "label_noise": 0.2, "norm": "group"},
     "some clients": _SGD | {"labeled_clients": 2, "server_optimizer": "momentum"},
+    "adamw": {"optimizer": "adamw", "weight_decay": 5, "lr": 0.01, "freeze": True},
     "adaptive server": _SGD | {"server_optimizer": "yogi"},
     "per_class": {"weight_decay": 0.1, "lr": 0.01, "participation": 0.4, "partition": "per_class", "labeled": 1},
     "momentum": {"optimizer": "sgd", "lr": 0.2, "momentum": 0.9, "weight_decay": 0.05, "validation": 0.1},
@@ -60,14 +62,17 @@ def measure(part: str) -> Pins:
     if part in registry.methods():
         return _method(part)
     if part in BACKBONES:
-        return {"default": _network(lambda: BACKBONES[part](SHAPE), _uniform(8, *SHAPE))}
+        shape = (32,) if part in FOR_VECTORS else SHAPE
+        return {"default": _network(lambda: BACKBONES[part](shape), _uniform(8, *shape))}
     if part in _VIEW_CASES:
         views = {case: getattr(fedbench, part)(**values) for case, values in _VIEW_CASES[part].items()}
-        return {case: {"images": _sketch(view(_uniform(256, 3, 16, 16), _rng()))} for case, view in views.items()}
+        pins = {case: {"images": _sketch(view(_uniform(256, 3, 16, 16), _rng()))} for case, view in views.items()}
+        return pins | {"vectors": {"default": _sketch(views["default"](_uniform(64, 32), _rng()))}}
     if part == "Decoder":
         return {
-            f"batch_norm={flag}": _network(partial(fedbench.Decoder, 16, SHAPE, flag), _uniform(8, 16))
+            f"batch_norm={flag}{kind}": _network(partial(fedbench.Decoder, 16, shape, flag), _uniform(8, 16))
             for flag in (False, True)
+            for kind, shape in (("", SHAPE), (", vectors", (32,)))
         }
     return _harness()
 
@@ -94,6 +99,7 @@ def _harness() -> Pins:
         cell = subject.cell(**_RUN | values)
         run = subject.train(replace(cell, data=replace(cell.data, mirror=True)))
         pins[case] = _figures(run) | _outputs(run) | _scores(run)
+    pins["vectors"] = {"weak": _sketch(fedbench.weak(vectors.scaled(_uniform(64, 32)), _rng()))}
     return pins
 
 

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from fedbench.commands.conformance import AT_SERVER
@@ -83,3 +84,16 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return found
+
+
+def vectors_file():
+    """The digits as vectors, in the test's folder."""
+    if not (path := Path("vectors.npz").absolute()).exists():
+        splits = {"train": digits(None).train, "test": digits(None).test}
+        arrays = {f"x_{name}": split.images.reshape(len(split), -1) / 255 for name, split in splits.items()}
+        np.savez(path, **arrays, **{f"y_{name}": split.labels for name, split in splits.items()})
+    return str(path)
+
+
+def vector_cell(method, **values):
+    return make_cell(method, dataset=vectors_file(), **values)

@@ -43,7 +43,7 @@ def test_every_methods_model_loads(method, monkeypatch):
     monkeypatch.setattr("fedbench.evaluation.embeddings.tsne", lambda *_: [])  # Slow, and beside the point.
     folder = CellFolder(Path("cell"))
     run_cell(make_cell(method, rounds=1, clients=2), folder, digits, Runtime())
-    hashes = [[fedbench.load_model("cell", client) for client in range(count)] for count in (1, 2)]
+    hashes = [[fedbench.load_model("cell", client).model for client in range(count)] for count in (1, 2)]
     assert folder.record().result["weights_hash"] in [weights_hash(models) for models in hashes]
 
 

@@ -82,6 +82,8 @@ def partition(
     for column in planner.columns:
         cell = planner.cell(planner.rows[0], column)
         settings = cell.settings
+        if settings.features and registry.partition(settings.partition):
+            raise InputError("with `features`, your own partition splits the vectors, which only `run` extracts")
         built = scenarios.build(cell, catalog.load(settings.dataset, data_dir, settings.image_size))
         skew = f", α = {settings.alpha:g}" * ("alpha" in cell.inputs)
         title = f"{Path(settings.dataset).name}, {cell.inputs['partition']}{skew}, seed {cell.seed}"

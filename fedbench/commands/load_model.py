@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from fedbench.commands.pipeline import Pipeline
 from fedbench.core.errors import InputError
 from fedbench.core.files import DEFAULT_OUT, expand_home
 from fedbench.core.seeding import seeded_globals
@@ -15,9 +16,10 @@ from fedbench.core.settings import Settings
 from fedbench.data.arrays import Rows, Split
 from fedbench.data.scenario import Scenario, Shard
 from fedbench.data.source import Description
+from fedbench.evaluation.classifiers import weights_hash
 from fedbench.method.probe import PIXELS, UNTRAINED, FrozenEncoder, Probe
 from fedbench.method.state import MethodState
-from fedbench.models import saved
+from fedbench.models import pretrained, saved
 from fedbench.plugins import loader, registry, versions
 from fedbench.reports.older import migrated
 from fedbench.store import CellFolder, Store
@@ -27,8 +29,8 @@ from fedbench.training.runtime import Runtime
 
 def load_model(
     cell: str | Path, client: int = 0, *, out: str | Path = DEFAULT_OUT, code: str | Path | None = None
-) -> nn.Module:
-    """The model that was evaluated for `client`, in eval mode on the CPU. It takes images (N, C, H, W) in [0, 1].
+) -> Pipeline:
+    """The model that was evaluated for `client`, with its resizing, encoder and class names, in eval mode on the CPU.
 
     It gives class scores, or features if a probe scored the cell. `cell` is an id within `out`, or a cell's folder.
     A method or model in a file of your own is imported from the folder `code`, or else from where it was run.
@@ -52,12 +54,28 @@ def load_model(
         if own := [kind for kind in ("method", "model") if loader.split(inputs.get(kind, ""))]:
             inputs |= {kind: _own_code(kind, inputs[kind], folder, code) for kind in own}
             _warn_if_changed(inputs, record.cell["code"])
-        model = _untrained_predictor(inputs, _description(record.cell), client)
+        data = _description(record.cell)
+        settings, model = _untrained_predictor(inputs, data, client)
+        encoder = _encoder(settings, data, record.result)
     try:
         model.load_state_dict(stored["models"][owners[client]])
     except RuntimeError as error:
         raise InputError(f"{folder.weights} does not fit the model that today's code builds: {error}") from error
-    return model.eval()
+    names = data.class_names or [str(label) for label in range(data.classes)]
+    method = registry.method(inputs["method"])
+    classifies = method.uses_labels and not issubclass(method, Probe)
+    return Pipeline(data.image_shape or data.shape, encoder, model, names, classifies).eval()
+
+
+def _encoder(settings: Settings, data: Description, result: dict[str, Any]) -> nn.Module | None:
+    if not settings.features:
+        return None
+    encoder = pretrained.encoder(pretrained.resolve(settings.features))(
+        data.shape, settings.features_size, download=True
+    )
+    if weights_hash([encoder]) != result["features_fingerprint"]:
+        warnings.warn(f"The weights of {settings.features} differ from those that this cell ran with.", stacklevel=3)
+    return encoder.requires_grad_(False)
 
 
 def _own_code(kind: str, name: str, folder: CellFolder, code: str | Path | None) -> str:
@@ -83,14 +101,17 @@ def _warn_if_changed(inputs: dict[str, Any], code: str) -> None:
 
 
 def _description(cell: dict[str, Any]) -> Description:
-    if "data" in cell:
-        return Description("", 0, 0, cell["data"]["classes"], tuple(cell["data"]["shape"]), mirror=False)
-    if source := registry.named_sources().get(cell["names"]["dataset"]):
+    source = registry.named_sources().get(cell["names"]["dataset"])
+    if data := cell.get("data"):
+        names = tuple(data["class_names"] or (source.description.class_names if source else ()))
+        image_shape = tuple(data["image_shape"]) if "image_shape" in data else None
+        return Description("", 0, 0, data["classes"], tuple(data["shape"]), False, names, image_shape=image_shape)
+    if source:
         return source.description
     raise InputError("this record does not state its images' shape. Its weights.pt holds plain state dicts.")
 
 
-def _untrained_predictor(inputs: dict[str, Any], data: Description, client: int) -> nn.Module:
+def _untrained_predictor(inputs: dict[str, Any], data: Description, client: int) -> tuple[Settings, nn.Module]:
     def own(declared: Any) -> dict[str, Any]:
         values = {each.name: inputs[each.name] for each in fields(declared) if each.name in inputs}
         return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
@@ -102,10 +123,10 @@ def _untrained_predictor(inputs: dict[str, Any], data: Description, client: int)
     )
     if issubclass(method, Probe):
         method, options = FrozenEncoder, {"encoder": PIXELS if options["encoder"] == PIXELS else UNTRAINED}
-    blank = Split(np.zeros((2, *data.shape), np.uint8), np.arange(2))
+    blank = Split(np.zeros((2, *data.shape), np.float32 if data.has_vectors else np.uint8), np.arange(2))
     shard = Shard(Rows(blank.images, np.arange(2)), blank.labels, labeled=1)
     scenario = Scenario(data.classes, [shard] * settings.clients, blank, blank.images, blank)
     built = MethodState(
         method, Federation(settings, 0, scenario, data, registry.model(settings.model), Runtime()), options
     ).method
-    return built.predictor(built.clients[client])
+    return settings, built.predictor(built.clients[client])

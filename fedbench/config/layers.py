@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fedbench.cell import Cell
 from fedbench.config.document import Given
+from fedbench.config.encoders import with_encoder
 from fedbench.config.networks import check_model, with_saved_weights
 from fedbench.config.suite import Layer, Row
 from fedbench.config.values import checked, keys_of, probe_keys
@@ -119,9 +120,13 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
     if settings.server_optimizer != "average" and method.aggregate is not Method.aggregate:
         cause = f"{loader.public_name(row.method)} has a server rule of its own"
         raise merged["server_optimizer"].error(f"the row '{name}' cannot run: {cause}. Give it `average`.")
+    settings, data, public = with_encoder(name, settings, data, public if method.uses_public else None, merged)
+    if method.needs_pixels and data.has_vectors:
+        raise row.given.error(
+            f"the row '{name}' cannot run: {loader.public_name(row.method)} needs pixels, not vectors"
+        )
     if settings.norm != Settings.norm and settings.model not in BACKBONES:
         raise merged["norm"].error("`norm` is for the built-in models. Give your own model the layers that it needs.")
-    public = public if method.uses_public else None
     if problem := impossibility(settings, data, public):
         key, cause = problem
         raise merged.get(key, merged["dataset"]).error(cause)
@@ -133,6 +138,9 @@ def to_cell(name: str, row: Row, merged: Layer, folder: Path, seed: int) -> Cell
     if "model" in values:
         with merged["model"].blamed():
             check_model(cell)
+    if not method.uses_labels and (settings.model == "linear" or settings.freeze):
+        cause = "it learns a backbone, so it needs one with weights, and no `freeze`. For vectors, give `model: mlp`"
+        raise row.given.error(f"the row '{name}' cannot run: {cause}.")
     return with_saved_weights(cell, merged, folder)
 
 

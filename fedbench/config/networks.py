@@ -21,6 +21,7 @@ from fedbench.core.seeding import seeded_globals
 from fedbench.data.arrays import Shape
 from fedbench.method.probe import PIXELS, UNTRAINED
 from fedbench.models import BACKBONES, Classifier, saved
+from fedbench.models.base import Variant
 from fedbench.models.cpu.layers import accelerate
 from fedbench.models.modules import copy_extras, detach_attributes, extras, restore_extras
 from fedbench.plugins import registry
@@ -31,14 +32,14 @@ from fedbench.training.optimizer import Optimizer, OptimizerState
 
 def check_model(cell: Cell) -> None:
     if cell.settings.model not in BACKBONES:
-        recomputes = _try_model(cell.settings.model, cell.code, cell.data.shape)
+        recomputes = _try_model(cell.settings.model, cell.code, cell.data.shape, Variant.of(cell.settings))
         if recomputes and not registry.method(cell.method).allows_recomputation:
             cause = "the model repeats its forward pass within the backward one, as `torch.utils.checkpoint` does"
             raise InputError(f"{cause}, and {cell.inputs['method']} would get wrong gradients from that")
 
 
 @lru_cache
-def _try_model(reference: str, code: str, shape: Shape) -> bool:
+def _try_model(reference: str, code: str, shape: Shape, variant: Variant) -> bool:
     """Raises InputError if the model cannot be trained, copied, evaluated and averaged.
 
     Returns whether it recomputes its forward pass during the backward pass.
@@ -55,7 +56,7 @@ def _try_model(reference: str, code: str, shape: Shape) -> bool:
     recomputed: list[torch.nn.Module] = []
     with seeded_globals(0), torch.enable_grad():
         with failing("fails on two images"):
-            backbone = accelerate(registry.backbone(reference, shape))
+            backbone = accelerate(registry.backbone(reference, shape, variant))
             found, expected = tuple(backbone(torch.rand(2, *shape)).shape), (2, backbone.width)
         if found != expected:
             raise InputError(f"{name} gives {found} for two images, but its `width` promises {expected}")
@@ -92,9 +93,12 @@ def with_start(cell: Cell, row: str, source: Cell, given: Given) -> Cell:
     own, other = cell.settings, source.settings
     if cell.is_probe_row and cell.options["encoder"] != UNTRAINED:
         return cell
-    if source.is_probe_row or not registry.method(source.method).exposes_backbone(source.options):
+    has_weights = not (source.is_probe_row or other.model == "linear")
+    if not (has_weights and registry.method(source.method).exposes_backbone(source.options)):
         raise given.error(f"the row '{row}' leaves no trained backbone to start from")
-    if (own.model, own.norm, cell.data.shape) != (other.model, other.norm, source.data.shape):
+    if len({(each.model, each.norm, each.features, each.features_size) for each in (own, other)}) > 1 or (
+        cell.data.shape != source.data.shape
+    ):
         raise given.error(f"the row '{row}' trains another model. Give both rows one `model`, `norm` and image shape.")
     earlier: Cell | None = source
     while own.validation and earlier:
@@ -143,7 +147,9 @@ def _with_file(cell: Cell, key: str, merged: Layer, folder: Path, alternatives: 
         if not path.exists():
             raise InputError(f"{path} does not exist. Give {alternatives}, or a file of weights.")
         fingerprint = saved.fingerprint(path)
-        clients = _clients_in(path, fingerprint, cell.settings.model, cell.settings.norm, cell.code, cell.data.shape)
+        clients = _clients_in(
+            path, fingerprint, cell.settings.model, Variant.of(cell.settings), cell.code, cell.data.shape
+        )
     if clients and (key == "init" or clients != cell.settings.clients):
         needed = "one model for all" if key == "init" else cell.settings.clients
         raise given.error(f"{path} has a model for each of {clients} clients, not {needed}")
@@ -151,12 +157,12 @@ def _with_file(cell: Cell, key: str, merged: Layer, folder: Path, alternatives: 
 
 
 @lru_cache
-def _clients_in(path: Path, fingerprint: str, model: str, norm: str, code: str, shape: Shape) -> int | None:
+def _clients_in(path: Path, fingerprint: str, model: str, variant: Variant, code: str, shape: Shape) -> int | None:
     """Checks that every model in the file fits the backbone.
 
     Returns the number of clients, or None if the file holds one shared model.
     """
-    weights, backbone = saved.read(path), registry.backbone(model, shape, norm)
+    weights, backbone = saved.read(path), registry.backbone(model, shape, variant)
     for index in range(len(weights.models)):
         weights.load_into(backbone, index)
     return len(weights.model_of_client) if weights.model_of_client else None

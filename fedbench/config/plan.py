@@ -178,7 +178,9 @@ class Planner:
         return with_start(own, start, self.cell(start, column, tuned, forced, chain), given)
 
     def untuned_id(self, row: str, column: str) -> str:
-        return replace(self.cell(row, column, tuned=lambda row, column: _WHOLE_POOL), seed=0).id
+        """It changes whenever the study of this entry would."""
+        cell = self.cell(row, self.suite.tune_on or column, tuned=lambda row, column: _WHOLE_POOL)
+        return replace(cell, seed=0).id
 
     @cached_property
     def _shadowed(self) -> set[str]:

@@ -12,7 +12,7 @@ from fedbench.plugins import registry
 Space = dict[str, Search]
 
 # The other settings define the task or its cost, so a search over them would only find the easiest task.
-TUNABLE_SETTINGS = ("optimizer", "lr", "momentum", "weight_decay", "batch_size", "augment", "server_lr")
+TUNABLE_SETTINGS = ("optimizer", "lr", "momentum", "weight_decay", "batch_size", "augment", "server_lr", "view_dropout")
 
 _FLAG = Declaration(bool, False, "", {}, None)
 

@@ -22,7 +22,20 @@ PAPER = "paper"
 ROLES = ("floor", "ceiling", "reference")
 MAX_CELLS = 100_000
 
-_KEYS = ("title", "notes", "base", "rows", "columns", "grid", "seeds", "reported", "scales", "tune", "figures")
+_KEYS = (
+    "title",
+    "notes",
+    "base",
+    "rows",
+    "columns",
+    "grid",
+    "seeds",
+    "reported",
+    "scales",
+    "tune",
+    "tune_on",
+    "figures",
+)
 _SEED = Declaration(int, 0, "", {"at least": 0}, None)
 _PERCENT = Declaration(float, 0, "", {"at least": 0, "at most": 100}, None)
 
@@ -54,6 +67,7 @@ class Suite:
     reported: dict[str, dict[str, float]]  # row -> column -> the paper's accuracy
     scales: dict[str, Scale]
     tune: dict[str, search.Space]  # for the rows that have a range
+    tune_on: str | None  # the column whose studies serve all the columns
     figures: list[figures.FigureSpec]
 
     @property
@@ -130,6 +144,7 @@ def from_document(root: Given, path: Path) -> Suite:
         reported=_reported(top["reported"], rows, columns),
         scales=_scales(top["scales"], rows),
         tune=search.parse(top["tune"], {name: row.method for name, row in rows.items()}),
+        tune_on=_tune_on(top["tune_on"], columns),
         figures=figures.parse(top["figures"], rows, columns),
     )
 
@@ -196,6 +211,12 @@ def _columns(columns: Given, grid: Given) -> dict[str, Layer]:
         parts = [name, *(f"{key}={value.text or value.shown()}" for key, value in point.items())]
         crossed[", ".join(filter(None, parts))] = layer | point
     return crossed
+
+
+def _tune_on(given: Given, columns: dict[str, Layer]) -> str | None:
+    if given.value is not None and given.string("tune_on") not in columns:
+        raise given.error(unknown("column", given.text, columns))
+    return None if given.value is None else given.text
 
 
 def _reported(given: Given, rows: dict[str, Row], columns: dict[str, Layer]) -> dict[str, dict[str, float]]:

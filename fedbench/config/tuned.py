@@ -25,6 +25,7 @@ class Finding:
     pruned: int
     validation_images: int
     untuned_cell: str  # the cell's id without tuning, which shows whether the suite has changed since
+    tuned_on: str | None = None  # the column in which the study ran, if it serves the others too
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,10 @@ class Settings:
 
     dataset: str = option("", "A dataset's name, or an .npz file, a folder of images or a Python file of yours.")
     image_size: int | None = option(None, "Longer side of a folder's images, in pixels.", at_least=1, at_most=4096)
+    features: str | None = option(None, "A frozen timm encoder, whose features take the place of the images.")
+    features_size: int | None = option(
+        None, "Side to which images are resized for a timm encoder. The default is its own.", at_least=8, at_most=4096
+    )
     train_size: int | None = option(None, "Stratified subset of the training images.", at_least=1)
     test_size: int | None = option(None, "Stratified subset of the test images.", at_least=1)
     validation: float = option(0.0, "Share held out and scored in place of the test set.", at_least=0, below=1)
@@ -42,7 +46,8 @@ class Settings:
     )
     participation: float = option(1.0, "Share of the clients that take part in a round.", above=0, at_most=1)
 
-    model: str = option("cnn", "The backbone: a name, or a Python file relative to the suite.")
+    model: str = option("cnn", "The backbone: a name, timm/NAME, or a Python file. For vectors the default is linear.")
+    freeze: bool = option(False, "Keep the backbone as it starts, and train only the heads.")
     norm: Literal["batch", "group"] = option("batch", "The normalization layers of a built-in model.")
     init: str | None = option(None, "The backbone's initial weights: a file, a name on Hugging Face, or {row: NAME}.")
     rounds: int = option(10, "Communication rounds.", at_least=1)
@@ -50,18 +55,21 @@ class Settings:
     batch_size: int = option(64, "Images in a client's batch.", at_least=2)
     server_epochs: int = option(5, "Epochs on the server's labels in each round.", at_least=1)
     server_batch_size: int = option(250, "Images in a batch of the server's labels.", at_least=2)
-    optimizer: Literal["adam", "sgd"] = option("adam", "The clients' optimizer.")
+    optimizer: Literal["adam", "adamw", "sgd"] = option("adam", "The clients' optimizer.")
     lr: float = option(1e-3, "Learning rate.", above=0)
     momentum: float = option(0.0, "Momentum of sgd.", at_least=0, below=1)
     nesterov: bool = option(False, "Use Nesterov momentum with sgd.")
     schedule: Literal["constant", "cosine"] = option("constant", "Learning-rate schedule over the rounds.")
     clip_norm: float | None = option(None, "Clip the gradient to this norm.", above=0)
-    weight_decay: float = option(0.0, "Coupled L2 penalty.", at_least=0)
+    weight_decay: float = option(0.0, "L2 penalty. It is decoupled only with adamw.", at_least=0)
     server_optimizer: Literal["average", "momentum", "adam", "yogi"] = option(
         "average", "How the server moves the global model towards the clients' mean."
     )
     server_lr: float | None = option(None, "Its rate. The default is 1 for momentum, and 0.01 otherwise.", above=0)
     augment: bool = option(True, "Random shift and, where the dataset allows it, flip.")
+    view_dropout: float = option(
+        0.5, "Share of a vector that a strong view drops. A weak view drops a fifth as much.", at_least=0, below=1
+    )
 
     probe: str = option("linear_probe", "The probe that scores an unsupervised method.")
     eval_every: int = option(1, "Rounds between points of the accuracy curve.", at_least=1)
@@ -88,5 +96,6 @@ TRAINING_KEYS = (
     "server_optimizer",
     "server_lr",
     "augment",
+    "view_dropout",
     "eval_every",
 )

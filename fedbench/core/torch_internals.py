@@ -15,6 +15,7 @@ zero_all = torch._foreach_zero_
 
 # `torch.optim` reaches the same kernels, through Python that takes as long as a small step.
 fused_adam = torch._fused_adam_
+fused_adamw = torch._fused_adamw_
 fused_sgd = torch._fused_sgd_
 
 sample_dirichlet = torch._sample_dirichlet  # `torch.distributions` takes no generator.
@@ -22,6 +23,11 @@ backward_will_reach = torch._C._will_engine_execute_node
 is_within_func_transform = torch._C._are_functorch_transforms_active
 
 INDEXING = (torch.ops.aten.index, torch.ops.aten.index_put, torch.ops.aten.index_put_, torch.ops.aten._index_put_impl_)
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether this processor multiplies in bfloat16 itself. Others emulate it, which is slower than float32."""
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
 def onednn_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
-Shape = tuple[int, int, int]  # an image's channels, height and width
+Shape = tuple[int, ...]  # an image's channels, height and width, or a vector's length
 
 MAX_DATASET_BYTES = 16 * 2**30  # the largest dataset that is read
 UNLABELED = -1  # the label of an image that has none
@@ -21,7 +22,7 @@ UNLABELED = -1  # the label of an image that has none
 class Split:
     """Images with their labels."""
 
-    images: NDArray[np.uint8]  # (N, channels, height, width)
+    images: NDArray[Any]  # bytes (N, channels, height, width), or float32 vectors (N, D)
     labels: Indices  # (N,), from 0 to classes - 1, or UNLABELED
 
     def __len__(self) -> int:
@@ -36,7 +37,7 @@ class Split:
 
     def canonical_order(self) -> Indices:
         rows = np.ascontiguousarray(self.images).reshape(len(self), -1)
-        by_image = np.argsort(rows.view(f"V{rows.shape[1]}").ravel(), kind="stable")
+        by_image = np.argsort(rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel(), kind="stable")
         return by_image[np.argsort(self.labels[by_image], kind="stable")]
 
     def in_order(self, order: Indices) -> "Split":
@@ -47,10 +48,10 @@ class Split:
 class Rows:
     """A subset of a dataset's images, held as indices until `gather` copies them."""
 
-    source: NDArray[np.uint8]
+    source: NDArray[Any]
     positions: Indices
 
-    def gather(self, part: Indices | slice = slice(None)) -> NDArray[np.uint8]:
+    def gather(self, part: Indices | slice = slice(None)) -> NDArray[Any]:
         return np.asarray(self.source).take(self.positions[part], axis=0)
 
 
@@ -77,9 +78,8 @@ class Dataset:
 
     @property
     def shape(self) -> Shape:
-        """The channels, height and width of an image."""
-        _, channels, height, width = self.train.images.shape
-        return channels, height, width
+        """The channels, height and width of an image, or the length of a vector."""
+        return tuple(self.train.images.shape[1:])
 
     def repeated_test_images(self) -> int:
         """The number of test images that are also training images."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from fedbench.core.torch_internals import sample_dirichlet
 from fedbench.data import image_ops as ops
+from fedbench.data import vectors
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class AugmentRng:
     generator: torch.Generator
     augment: bool = True
     mirror: bool = True
+    dropout: float = 0.5  # the share of a vector that a strong view drops
 
     def uniform(self, count: int, low: float = 0, high: float = 1) -> Tensor:
         """So many numbers from `low` to `high`."""
@@ -79,6 +81,8 @@ def weak(images: Tensor, rng: AugmentRng) -> Tensor:
     """The view that shifts by up to an eighth of the image, and flips it. `augment: false` turns it off."""
     if not rng.augment:
         return images
+    if images.ndim == 2:
+        return vectors.dropped(images, vectors.WEAK_SHARE * rng.dropout, rng.generator)
     count, _, height, width = images.shape
     rows, columns = _shifted(count, height, rng), _shifted(count, width, rng)
     columns = torch.where(rng.flips(count)[:, None], columns.flip(1), columns)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from fedbench.data import image_ops as ops
+from fedbench.data import vectors
 from fedbench.data.augment import AugmentRng, apply_to
 
 _ATTEMPTS = 10  # to sample a crop that fits; if all fail, the crop is the whole image
@@ -23,6 +24,8 @@ class Contrastive:
     solarize_chance: float = 0
 
     def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
+        if images.ndim == 2:
+            return vectors.dropped(images, rng.dropout, rng.generator)
         count = len(images)
         images = ops.warp(images, self._crops(count, rng), padding="border")
         amounts = [rng.uniform(count, -reach, reach) for reach in self.jitter]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fedbench.core.errors import InputError
 from fedbench.core.files import atomic
-from fedbench.data import pixels
+from fedbench.data import pixels, vectors
 from fedbench.data.arrays import MAX_DATASET_BYTES, UNLABELED, Dataset, Split, check_class_names, is_unlabeled
 
 Arrays = dict[str, NDArray[Any]]
@@ -81,9 +81,11 @@ def _read(stored: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(stored[name])
     except ValueError as error:
+        if "inhomogeneous" in str(error):
+            raise ValueError(f"the entries of {name} differ in their length or shape") from None
         if "allow_pickle" not in str(error):
             raise
-        remedy = "Save labels with `.astype(str)` or `.astype(int)`, and images of one size with `np.stack`"
+        remedy = "Save labels with `.astype(str)` or `.astype(int)`, and images or vectors of one size with `np.stack`"
         raise ValueError(
             f"{name} holds Python objects, as a pandas column does, and those are not read. {remedy}"
         ) from None
@@ -135,14 +137,16 @@ def _owners(arrays: Arrays) -> tuple[tuple[str, ...], NDArray[np.int64] | None]:
     return tuple(names.astype(str).tolist()), owners
 
 
-def _as_images(splits: Arrays, notes: list[str]) -> dict[str, NDArray[np.uint8]]:
-    """Converts each split to (N, channels, height, width) bytes, assuming the layout and the range of x_train."""
+def _as_images(splits: Arrays, notes: list[str]) -> Arrays:
+    """Each split as vectors, or as bytes (N, channels, height, width) with the layout and the range of x_train."""
     train = splits["x_train"]
     for role, split in splits.items():
         if split.shape[1:] != train.shape[1:]:
             raise ValueError(f"x_train has shape {train.shape} but {role} has shape {split.shape}")
         if not split.size or split.dtype.kind not in "buif":
             raise ValueError(f"{role} must hold numbers" if split.size else f"{role} is empty")
+    if train.ndim == 2:
+        return {role: _as_vectors(role, split) for role, split in splits.items()}
     axis, white = _channel_axis(train.shape), _white(splits)
     images = {
         role: pixels.as_bytes(split[:, None] if axis is None else np.moveaxis(split, axis, 1), white)
@@ -154,6 +158,15 @@ def _as_images(splits: Arrays, notes: list[str]) -> dict[str, NDArray[np.uint8]]
         return images
     notes.append("Its fourth channel is read as alpha, and what is transparent becomes white.")
     return {role: pixels.on_white(split) for role, split in images.items()}
+
+
+def _as_vectors(role: str, rows: NDArray[Any]) -> NDArray[np.float32]:
+    if rows.dtype.kind != "f" or rows.shape[1] < 2:
+        remedy = "Vectors are (N, D) floats with D above 1. Give flattened images their height and width again"
+        raise ValueError(f"{role} has shape {rows.shape} and holds {rows.dtype}. {remedy}")
+    if not (is_finite := np.isfinite(rows).all(1)).all():
+        raise ValueError(f"{role} holds NaN or infinity, first in the vector at position {is_finite.argmin()}")
+    return vectors.scaled(rows.astype(np.float64)).astype(np.float32)  # type: ignore[type-var]
 
 
 def _channel_axis(shape: tuple[int, ...]) -> int | None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fedbench.data import image_ops as ops
+from fedbench.data import vectors
 from fedbench.data.augment import AugmentRng, View, apply_to, weak
 
 
@@ -60,6 +61,8 @@ class RandAugment:
     invert: bool = False  # whether the negative image is a 15th operation
 
     def __call__(self, images: Tensor, rng: AugmentRng) -> Tensor:
+        if images.ndim == 2:
+            return vectors.dropped(images, rng.dropout, rng.generator)
         images = self.first(images, rng).clone()
         pool = (*_RANDAUGMENT, _invert) if self.invert else _RANDAUGMENT
         for _ in range(self.operations):

@@ -14,7 +14,7 @@ Loader = Callable[[Description], Dataset]
 
 
 def file_of(data: Description, folder: Path) -> Path:
-    return folder / f"{data.fingerprint}.pt"
+    return folder / f"{data.fingerprint}{data.encoded}.pt"
 
 
 def write(dataset: Dataset, path: Path) -> None:

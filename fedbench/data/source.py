@@ -29,6 +29,12 @@ class Description:
     untested: tuple[str, ...] = ()  # the classes with no test image
     notes: tuple[str, ...] = ()
     same_images: str = ""  # the fingerprint of another dataset with these images, if there is one
+    image_shape: Shape | None = None  # if `features` has turned the images into vectors of `shape`
+    encoded: str = ""  # once that is done: the fingerprints of the encoder's weights and of the images that it covers
+
+    @property
+    def has_vectors(self) -> bool:
+        return len(self.shape) == 1
 
 
 class NamedSource(ABC):

@@ -9,9 +9,11 @@ _MAX_NAMES = 20
 
 def contents(name: str, data: Description) -> str:
     unlabeled = f" ({data.unlabeled:,} of them without a label)" * bool(data.unlabeled)
-    images = f"{data.train_size:,} training{unlabeled} and {data.test_size:,} test images"
+    shape = data.image_shape or data.shape
+    kind = "vectors" if len(shape) == 1 else "images"
+    images = f"{data.train_size:,} training{unlabeled} and {data.test_size:,} test {kind}"
     clients = f", {data.clients} clients" * bool(data.clients)
-    sentences = [f"{name}: {images} of {'x'.join(map(str, data.shape))}, {data.classes} classes{clients}."]
+    sentences = [f"{name}: {images} of {'x'.join(map(str, shape))}, {data.classes} classes{clients}."]
     sentences += [f"Classes: {_listed(data.class_names)}."] * bool(data.class_names)
     sentences += [f"Clients: {_listed(data.client_names)}."] * bool(data.client_names)
     return " ".join([*sentences, *data.notes, *cautions(data)])

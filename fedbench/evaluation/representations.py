@@ -98,7 +98,7 @@ class ProbeEvaluator(Evaluator):
         name, head = next(iter(method.readouts(client).items()), ("features", nn.Identity()))
         points = embeddings.tsne(_apply(head, features).cpu().numpy(), self.cell.seed)
         folder.write_embedding({"of": name, "points": points, "labels": self.curve_data.labels.tolist()})
-        if decoder := method.decoder(client):
+        if (decoder := method.decoder(client)) and not self.cell.data.has_vectors:
             images = as_float(torch.from_numpy(self.curve_data.images))
             embeddings.save_pairs(images, _apply(decoder, features).cpu(), folder.reconstructions)
 

@@ -14,9 +14,12 @@ from fedbench.data.arrays import Shape
 from fedbench.data.sizes import sizes
 from fedbench.method.probe import PIXELS
 from fedbench.models import Classifier
+from fedbench.models.base import Variant
 from fedbench.models.cpu.layers import accelerate
 from fedbench.plugins import loader, registry
 from fedbench.training.optimizer import Optimizer, OptimizerState
+
+Network = tuple[str, Shape, Variant]
 
 _WARM_UP_STEPS, _TIMED_STEPS = 2, 5
 _LARGE_BATCH = 128  # Past this, time grows in proportion.
@@ -34,7 +37,7 @@ def cell_seconds(cell: Cell, device: str) -> float:
     size = sizes(settings, cell.data)
 
     def epoch(images: int, batch_size: int) -> float:
-        step = _step_seconds(settings.model, cell.data.shape, max(2, min(images, batch_size)), settings.threads, device)
+        step = _step_seconds(_network(cell), max(2, min(images, batch_size)), settings.threads, device)
         return math.ceil(images / batch_size) * step
 
     client_epochs = settings.rounds * scenario.participant_count(settings) * settings.local_epochs
@@ -53,7 +56,7 @@ def cell_seconds(cell: Cell, device: str) -> float:
 def cell_bytes(cell: Cell) -> int:
     """A generous bound on a worker's memory, without the models that clients keep, which can move to disk."""
     settings, data, cost = cell.settings, cell.data, max(1, registry.method(cell.method).cost)
-    weights, activations, width = _model_sizes(settings.model, data.shape)
+    weights, activations, width = _model_sizes(_network(cell))
     pixels, pool = math.prod(data.shape), sizes(settings, data).pool
     batch = min(settings.batch_size, pool) * (not cell.is_probe_row)
     probing = 5 * 4 * (pool + data.test_size) * (pixels if cell.options.get("encoder") == PIXELS else width)
@@ -67,33 +70,37 @@ def client_model_bytes(cell: Cell) -> int:
     settings, files = cell.settings, loader.files(registry.method(cell.method))
     if not any("client_learners" in loader.identifiers(file) for file in files):
         return 0
-    copies = 3 if settings.optimizer == "adam" else 1 + (settings.momentum > 0)
-    return settings.clients * copies * _model_sizes(settings.model, cell.data.shape)[0]
+    copies = 3 if settings.optimizer != "sgd" else 1 + (settings.momentum > 0)
+    return settings.clients * copies * _model_sizes(_network(cell))[0]
+
+
+def _network(cell: Cell) -> Network:
+    return cell.settings.model, cell.data.shape, Variant.of(cell.settings)
 
 
 @loader.cached_until_unload
-def _model_sizes(backbone: str, shape: Shape) -> tuple[int, int, int]:
+def _model_sizes(network: Network) -> tuple[int, int, int]:
     """Bytes of the weights, bytes that one image keeps for the backward pass, and the number of features."""
-    model, kept = registry.backbone(backbone, shape), {}
+    model, kept = registry.backbone(*network), {}
 
     def note(tensor: torch.Tensor) -> torch.Tensor:
         kept[tensor.data_ptr()] = tensor.nbytes
         return tensor
 
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        model(torch.zeros(2, *shape))
+        model(torch.zeros(2, *network[1]))
     weights = {weight.data_ptr(): weight.nbytes for weight in model.parameters()}
     return sum(weights.values()), sum(kept[key] for key in kept.keys() - weights.keys()) // 2, model.width
 
 
 @loader.cached_until_unload
-def _step_seconds(backbone: str, shape: Shape, batch_size: int, threads: int, device: str) -> float:
+def _step_seconds(network: Network, batch_size: int, threads: int, device: str) -> float:
     timed_size = min(batch_size, _LARGE_BATCH)
-    model = accelerate(Classifier(registry.backbone(backbone, shape), classes=2)).to(device)
+    model = accelerate(Classifier(registry.backbone(*network), classes=2)).to(device)
     optimizer_state = OptimizerState(
         Optimizer("adam", lr=1e-3), [each for each in model.parameters() if each.requires_grad]
     )
-    images, labels = torch.rand(timed_size, *shape, device=device), torch.arange(timed_size, device=device) % 2
+    images, labels = torch.rand(timed_size, *network[1], device=device), torch.arange(timed_size, device=device) % 2
     previous_threads = torch.get_num_threads()
     torch.set_num_threads(threads)
     times = []

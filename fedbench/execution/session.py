@@ -118,7 +118,7 @@ class Session:
             cluster = opening.enter_context(Cluster(resources.cluster, slot, resources.store, staging, self._console))
             self._forecast.workers = max(1, min(cluster.threads, len(self._expected)))
         executor = cluster if resources.cluster else opening.enter_context(Pool(self._slots, resources.store, staging))
-        staging.prepare_all(self._expected.values())
+        staging.prepare_all(self._expected.values(), self._slots[0].device if self._slots else "cpu")
         return executor
 
     def announce(self) -> None:

@@ -1,8 +1,11 @@
-"""The files that a command's workers read: each dataset, loaded and verified once, and any pretrained weights."""
+"""The files that a command's workers read: each dataset or its features, and any pretrained weights."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Self
@@ -13,12 +16,20 @@ from rich.console import Console
 from fedbench.cell import Cell
 from fedbench.config import scenarios
 from fedbench.core.errors import InputError
+from fedbench.core.files import atomic
+from fedbench.core.tensor_files import write_tensors
 from fedbench.data import shared
-from fedbench.models import saved
+from fedbench.data.arrays import Dataset, Indices, Shape
+from fedbench.data.source import Description
+from fedbench.execution import features
+from fedbench.models import pretrained, saved
+from fedbench.models.base import Variant
 from fedbench.plugins import catalog, registry
 from fedbench.store import Store
 
 _PREFIX = ".shared-"
+
+Use = tuple[str, int | None, Description]  # an encoder, its size, and a dataset
 
 
 class Staging:
@@ -29,7 +40,8 @@ class Staging:
 
     def __init__(self, out: Path, data_dir: Path, console: Console) -> None:
         self._out, self._data_dir, self._console = out.absolute(), data_dir, console
-        self._downloads: dict[tuple[object, ...], Path] = {}
+        self._weights: dict[tuple[object, ...], Path] = {}
+        self._encoded: dict[Use, Description] = {}
 
     def __enter__(self) -> Self:
         with FileLock(self._out / ".shared.lock"):
@@ -45,34 +57,74 @@ class Staging:
         self._lock.release()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def prepare_all(self, cells: Collection[Cell]) -> None:
+    def prepare_all(self, cells: Collection[Cell], device: str) -> None:
         """Fetches what all the cells need, so that a missing dataset stops the command before any training."""
+        # Labels are checked first, since features take long. Only a user's own partition needs to see those.
+        later = [cell for cell in cells if cell.settings.features and registry.partition(cell.settings.partition)]
+        scenarios.verify((cell for cell in cells if cell not in later), self._load)
+        self._extract([cell for cell in cells if cell.settings.features], device)
+        scenarios.verify(later, lambda cell: shared.loader(self.folder)(self.prepare(cell).data))
         for cell in cells:
             self.prepare(cell)
-        scenarios.verify(
-            cells, lambda cell: catalog.load(cell.settings.dataset, self._data_dir, cell.settings.image_size)
-        )
         catalog.forget()
 
     def prepare(self, cell: Cell) -> Cell:
-        """Fetches what the cell needs, and returns the cell with a local file for the weights that it starts from."""
-        for reference, data in cell.datasets.items():
+        """Fetches what the cell needs, and returns the cell with local files for its features and its first weights."""
+        return self._with_files(cell).known_as(cell)
+
+    def _with_files(self, cell: Cell) -> Cell:
+        if cell.settings.features:
+            data, public = (each and self._encoded[_use(cell, each)] for each in (cell.data, cell.public_data))
+            cell = replace(cell, data=data or cell.data, public_data=public)
+        for data in cell.datasets.values():
             if not shared.file_of(data, self.folder).exists():
-                if catalog.needs_download(reference, self._data_dir):
-                    self._console.print(f"Downloading {reference} to {self._data_dir}.", soft_wrap=True)
-                dataset = catalog.load(
-                    reference, self._data_dir, cell.settings.image_size if data is cell.data else None
-                )
-                if dataset.fingerprint != data.fingerprint:
-                    raise InputError(f"{reference} has changed since this command started")
-                shared.write(dataset, shared.file_of(data, self.folder))
+                shared.write(self._load(cell, data), shared.file_of(data, self.folder))
         if cell.source:
             return cell.starting_from(Store(self._out).folder(cell.source.id).weights)
-        name = cell.settings.init
-        if name is None or not saved.is_hub_name(name):
+        name, network = cell.settings.init, (cell.settings.model, cell.data.shape, Variant.of(cell.settings))
+        if not (saved.is_hub_name(name) if name else pretrained.is_timm(cell.settings.model)):
             return cell
-        use = (name, cell.settings.model, cell.data.shape, cell.settings.norm)
-        if use not in self._downloads:
-            self._downloads[use] = saved.download(name)
-            saved.read(self._downloads[use], name).load_into(registry.backbone(*use[1:]))
-        return cell.with_values({"init": str(self._downloads[use])})
+        if (name, network) not in self._weights:
+            self._weights[name, network] = self._fetch_weights(name, *network)
+        return cell.with_values({"init": str(self._weights[name, network])})
+
+    def _fetch_weights(self, name: str | None, model: str, shape: Shape, variant: Variant) -> Path:
+        if name:
+            saved.read(path := saved.download(name), name).load_into(registry.backbone(model, shape, variant))
+            return path
+        with atomic(path := self.folder / f"weights-{len(self._weights)}.pt", durable=False) as file:
+            write_tensors(pretrained.encoder(model)(shape, variant.size, download=True).state_dict(), file)
+        return path
+
+    def _load(self, cell: Cell, data: Description | None = None) -> Dataset:
+        data = data or cell.data
+        reference = cell.settings.dataset if data is cell.data else str(cell.settings.public)
+        if catalog.needs_download(reference, self._data_dir):
+            self._console.print(f"Downloading {reference} to {self._data_dir}.", soft_wrap=True)
+        dataset = catalog.load(reference, self._data_dir, cell.settings.image_size if data is cell.data else None)
+        if dataset.fingerprint != data.fingerprint:
+            raise InputError(f"{reference} has changed since this command started")
+        return dataset
+
+    def _extract(self, cells: list[Cell], device: str) -> None:
+        """Writes each dataset's features, for the images that any of these cells reads."""
+        readers: dict[Use, list[tuple[Cell, Description, Indices]]] = defaultdict(list)
+        for cell in {features.reading(cell): cell for cell in cells}.values():
+            used = features.used_images(
+                cell, self._load(cell), self._load(cell, cell.public_data) if cell.public_data else None
+            )
+            for data, images in zip(cell.datasets.values(), used, strict=False):
+                readers[_use(cell, data)].append((cell, data, images))
+        extractor = cache(lambda name, size: features.Extractor(name, size, self._data_dir, device, self._console))
+        for use, found in readers.items():
+            (cell, data, _), own = found[0], extractor(*use[:2])
+            wanted, coverage = features.coverage(images for *_, images in found)
+            title = next(Path(name).name for name, each in cell.datasets.items() if each is data)
+            self._encoded[use] = replace(data, encoded=f"-{own.fingerprint}-{use[1]}-{coverage}")
+            shared.write(
+                own.encode(self._load(cell, data), wanted, title), shared.file_of(self._encoded[use], self.folder)
+            )
+
+
+def _use(cell: Cell, data: Description) -> Use:
+    return str(cell.settings.features), cell.settings.features_size, data

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from fedbench.core.seeding import SERVER, seeded_globals, torch_seed
 from fedbench.core.settings import Settings
 from fedbench.models import Backbone, Classifier, saved
-from fedbench.models.base import build_backbone
+from fedbench.models.base import Variant, build_backbone
 from fedbench.models.cpu.layers import accelerate
 from fedbench.training import local_training
 from fedbench.training.aggregation import Average, Update
@@ -35,6 +35,7 @@ class Method(ABC):
     uses_labels: ClassVar[bool] = True  # If False, it sees no labels, and a probe scores its encoders.
     label_places: ClassVar[tuple[str, ...]] = ("clients",)  # the values of `labels_at` with which it can run
     uses_public: ClassVar[bool] = False  # whether it reads `self.public`
+    needs_pixels: ClassVar[bool] = False  # If True, it is refused on vectors.
     needs_unlabeled_clients: ClassVar[bool] = False  # If True, it is refused where every client has labels.
     # If True, it is refused where `labeled_clients` or the like leaves a client with no label.
     needs_labels_on_every_client: ClassVar[bool] = False
@@ -55,7 +56,7 @@ class Method(ABC):
         self.clients = federation.clients  # all the clients, in the order of their `index`
         self.channel = federation.channel  # the `Channel`, which counts the traffic
         self.classes = federation.classes  # the number of classes
-        self.shape = federation.shape  # an image's channels, height and width
+        self.shape = federation.shape  # an image's channels, height and width, or a vector's length
         self._given = {*vars(self), "_given"}  # These need no checkpoint.
 
     # What a method defines.
@@ -152,7 +153,7 @@ class Method(ABC):
     def new_backbone(self) -> Backbone:
         """The suite's model, with the initial weights that every method gets for this seed."""
         model = self._federation.model
-        backbone = self._initialized("backbone", lambda: build_backbone(model, self.shape, self.settings.norm))
+        backbone = self._initialized("backbone", lambda: build_backbone(model, self.shape, Variant.of(self.settings)))
         if self.settings.init:
             saved.read(Path(self.settings.init)).load_into(backbone)  # Of one for each client, the first client's.
         return backbone

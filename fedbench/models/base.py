@@ -1,9 +1,12 @@
 """What all models share."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from fedbench.core.settings import Settings
 from fedbench.data.arrays import Shape
 from fedbench.models.modules import detach_attributes, keeping_modes, mark_frozen, start_training
 
@@ -11,7 +14,7 @@ GROUPS = 2  # of GroupNorm, as in Hsieh et al., 2020, and Reddi et al., 2021
 
 
 class Backbone(nn.Module):
-    """Maps images (N, C, H, W) in [0, 1] to features (N, width). It is built for one `shape`, which is (C, H, W)."""
+    """Maps images (N, C, H, W) in [0, 1] to features (N, width). It is built for one `shape`, (C, H, W) or (D,)."""
 
     width: int  # The number of features for each image. A subclass must set it.
 
@@ -31,10 +34,22 @@ class Backbone(nn.Module):
         self.load_state_dict(self.state_dict() | exported)
 
 
-def build_backbone(model: type[Backbone], shape: Shape, norm: str = "batch") -> Backbone:
+class Variant(NamedTuple):
+    """The settings that change how a backbone is built."""
+
+    norm: str = "batch"
+    freeze: bool = False
+    size: int | None = None  # for a timm encoder
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Variant":
+        return cls(settings.norm, settings.freeze, None if settings.features else settings.features_size)
+
+
+def build_backbone(model: type[Backbone], shape: Shape, variant: Variant) -> Backbone:
     """A new backbone, as a plain training loop would have it before its first step."""
-    backbone = model(shape)
-    for name, layer in list(backbone.named_modules()) if norm == "group" else ():
+    backbone = model(shape, variant.size) if variant.size else model(shape)  # type: ignore[call-arg]
+    for name, layer in list(backbone.named_modules()) if variant.norm == "group" else ():
         if isinstance(layer, nn.BatchNorm2d):
             backbone.set_submodule(name, nn.GroupNorm(GROUPS, layer.num_features))
     if not model.__module__.startswith("fedbench.models."):
@@ -43,6 +58,8 @@ def build_backbone(model: type[Backbone], shape: Shape, norm: str = "batch") -> 
         if any(is_lazy(tensor) for tensor in (*backbone.parameters(), *backbone.buffers())):
             with keeping_modes(backbone):
                 backbone.eval()(torch.zeros(2, *shape))
+    if variant.freeze:
+        backbone.requires_grad_(False).eval()
     mark_frozen(backbone)
     start_training(backbone)
     detach_attributes(backbone)

@@ -35,12 +35,14 @@ class SavedWeights:
             try:
                 backbone.adopt(self._matching(index, backbone.export()))  # another library's names and shapes
             except InputError as error:
-                is_native = any(name.endswith(next(iter(backbone.state_dict()))) for name in self.models[index])
+                is_native = any(name.endswith(next(iter(backbone.state_dict()), "")) for name in self.models[index])
                 raise (mismatch if is_native else error) from None
 
     def _matching(self, index: int, layout: State) -> State:
         state = self.models[index]
         needed = {name: own for name, own in layout.items() if own.is_floating_point()}
+        if not needed:
+            raise InputError(f"this model has no weights to take from {self.path}")
         first = next(iter(needed))
         prefixes = [name.removesuffix(first) for name in state if name == first or name.endswith(f".{first}")]
         whole = [prefix for prefix in prefixes if all(prefix + name in state for name in needed)]

@@ -16,8 +16,8 @@ from fedbench.data.own_partition import Partition
 from fedbench.data.source import DataSource, FileSource, NamedSource
 from fedbench.method.base import Method
 from fedbench.method.probe import Probe
-from fedbench.models import BACKBONES, Backbone
-from fedbench.models.base import build_backbone
+from fedbench.models import BACKBONES, Backbone, pretrained
+from fedbench.models.base import Variant, build_backbone
 from fedbench.plugins import loader
 
 T = TypeVar("T")
@@ -59,6 +59,8 @@ def resolve(kind: str, text: str, folder: Path) -> str:
     if parts := loader.split(text):
         path = (folder / expand_home(parts[0])).resolve()
         reference = f"{path}:{loader.find(path, parts[1], _BASES[kind]).__name__}"
+    elif kind == "model" and pretrained.is_timm(text):
+        reference = pretrained.resolve(text)
     elif (reference := text.lower()) not in names(kind):
         raise InputError(unknown(kind, text, names(kind)))
     loader.files(_load(kind, reference))  # Read now, while the file is still the code that was imported.
@@ -83,8 +85,8 @@ def model(reference: str) -> type[Backbone]:
     return _load("model", reference)  # type: ignore[no-any-return]
 
 
-def backbone(reference: str, shape: Shape, norm: str = "batch") -> Backbone:
-    return build_backbone(model(reference), shape, norm)
+def backbone(reference: str, shape: Shape, variant: Variant = Variant()) -> Backbone:
+    return build_backbone(model(reference), shape, variant)
 
 
 def partition(reference: str) -> type[Partition] | None:
@@ -109,6 +111,8 @@ def _load(kind: str, reference: str) -> Any:
         return _built_in(kind)[reference]
     if parts := loader.split(reference):
         return loader.find(*parts, _BASES[kind])
+    if kind == "model" and pretrained.is_timm(reference):
+        return pretrained.encoder(reference)
     if reference not in installed(kind):
         raise InputError(f"the {kind} '{reference}' is not installed")
     point = installed(kind)[reference]

@@ -15,6 +15,7 @@ from fedbench.plugins import registry
 from fedbench.reports.table import MIN_HEADROOM, Entry, Summary, Table
 
 _FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init|partition)=(['"]?).*[/\\](?=[^'"])""")
+_TIMM = re.compile(r"""\bmodel=['"]?timm/[\w.-]+['"]?$""")
 _SCALES = {
     PAPER: "the suite as written",
     "quick": "a small model and a short run, so these figures cannot confirm or refute a paper's",
@@ -50,6 +51,8 @@ def compose(table: Table) -> Page:
     given = _without_folders(plan, plan.selection.assignments)
     changes = f" Changed by --set: {', '.join(given)}." if given else ""
     changes += f" Tuned: {_budgets(plan)}." if plan.tuning else ""
+    if table.is_pretrained:
+        changes += " Every row is pretrained, so these figures do not compare with those from random weights."
     grids = [
         replace(grid, is_headline=True) for grid in (_accuracy(table), _gain(table), _headroom(table), _tuning(table))
     ]
@@ -86,7 +89,10 @@ def command(plan: Plan) -> str:
 
 def _without_folders(plan: Plan, texts: Iterable[str]) -> list[str]:
     hub_names = tuple(name for slot in plan.slots for name in slot.cell.weights.values() if "/" in name)
-    return [text if text.rstrip("'\"").endswith(hub_names) else _FOLDERS.sub(r"\1=\2", text) for text in texts]
+    return [
+        text if text.rstrip("'\"").endswith(hub_names) or _TIMM.search(text) else _FOLDERS.sub(r"\1=\2", text)
+        for text in texts
+    ]
 
 
 def _scaled_settings(table: Table) -> str:
@@ -133,7 +139,9 @@ def _row_name(table: Table, row: str) -> str:
     declared = table.plan.suite.rows[row]
     marks = [declared.role, "public data" if registry.method(declared.method).uses_public else None]
     loaded = {key for column in table.columns for key in table.entries[row, column].cell.weights}
-    marks += [mark for key, mark in (("init", "pretrained"), ("encoder", "saved encoder")) if key in loaded]
+    if not table.is_pretrained and any(table.entries[row, column].cell.is_pretrained for column in table.columns):
+        marks.append("pretrained")
+    marks += ["saved encoder"] * ("encoder" in loaded)
     marks += dict.fromkeys(
         f"from {at.row}" for column in table.columns if (at := table.entries[row, column].cell.start)
     )
@@ -251,6 +259,7 @@ def _tuning(table: Table) -> Grid:
         if (finding := tuning.finding) is None:
             return f"{assignments(tuning.values)} (edited by hand)"
         details = [f"best of {finding.trials} trials on {finding.validation_images:,} validation labels"]
+        details += [f"in the column {finding.tuned_on}"] * bool(finding.tuned_on and finding.tuned_on != column)
         details += [f"{finding.pruned} pruned"] * bool(finding.pruned)
         details += ["under other settings or code"] * tuning.is_stale
         return f"{assignments(tuning.values)} ({', '.join(details)})"

@@ -122,6 +122,10 @@ class Table:
         return [record for entry in self.entries.values() for record in entry.records.values()]
 
     @property
+    def is_pretrained(self) -> bool:
+        return all(entry.cell.is_pretrained for entry in self.entries.values())
+
+    @property
     def readouts(self) -> list[str]:
         """The names of the extra heads whose outputs were probed in some unsupervised rows."""
         return list(dict.fromkeys(name for record in self.records for name in record.result.get("readouts", [])))
@@ -161,11 +165,13 @@ class Table:
     def leaders(self, column: str) -> list[str]:
         """The ranked rows with the best mean.
 
-        Only rows with all their seeds compete, and there must be at least two.
+        Only rows with all their seeds compete, and there must be at least two. Pretrained rows do not compete with rows
+        from random weights.
         """
         if self.lacks_headroom(column):
             return []
         entries = {row: self.entries[row, column] for row in self.rows if self.plan.suite.rows[row].role is None}
+        entries = {row: entry for row, entry in entries.items() if not entry.cell.is_pretrained} or entries
         means = {
             row: fmean(entry.values("accuracy").values())
             for row, entry in entries.items()

@@ -195,6 +195,8 @@ class CellRun:
             write_tensors({"format": FORMAT, "models": weights, "model_of_client": owners}, file)
         if settings.init:
             scores["init_fingerprint"] = saved.fingerprint(Path(settings.init))
+        if settings.features:
+            scores["features_fingerprint"] = self._cell.data.encoded.split("-")[1]
         return scores | {
             "scored_on": "validation" if settings.validation else "test",
             "labels": self.evaluator.data.label_count,

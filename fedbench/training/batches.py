@@ -107,7 +107,8 @@ class Batcher:
         return torch.Generator().manual_seed(torch_seed(self.seed, purpose, owner, self.round_number))
 
     def rng(self, purpose: str, owner: int) -> AugmentRng:
-        return AugmentRng(self.generator(f"views of {purpose}", owner), self.settings.augment, self.mirror)
+        generator = self.generator(f"views of {purpose}", owner)
+        return AugmentRng(generator, self.settings.augment, self.mirror, self.settings.view_dropout)
 
     def batches(self, draw: Draw, steps: int, owner: int, purpose: str) -> Iterator[Batch]:
         samples = draw.samples
@@ -156,7 +157,7 @@ class Client:
 
     @property
     def images(self) -> Tensor:
-        """All the client's images as bytes (N, C, H, W), the labeled ones first."""
+        """All the client's images as bytes (N, C, H, W), or its vectors (N, D), the labeled ones first."""
         return self._cache.images(self.index)
 
     @property
@@ -181,8 +182,10 @@ class Client:
         return settings.local_epochs * math.ceil(len(self) / settings.batch_size)
 
     def viewed(self, view: View) -> Tensor:
-        """All the client's images after one random draw of an augmentation, as bytes."""
+        """All the client's images after one random draw of an augmentation, as bytes if they are."""
         rng, chunks = self._batcher.rng("all images", self.index), self.images.split(1024)
+        if self.images.is_floating_point():
+            return view(self.images, rng)
         return torch.cat([(view(as_float(chunk), rng) * 255).round().byte() for chunk in chunks])
 
     def batches(self, draw: Draw, unlabeled: Draw | None = None, steps: int | None = None) -> Iterator[Batch]:

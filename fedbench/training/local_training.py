@@ -67,7 +67,7 @@ class ClientLearners(Generic[Model]):
     def __init__(self, model: Model, recipe: Recipe[Model], federation: Federation) -> None:
         self._federation, self._offload = federation, None
         runtime, count = federation.runtime, len(federation.clients)
-        size = footprint(model, 3 if recipe.optimizer.kind == "adam" else 2)
+        size = footprint(model, 2 if recipe.optimizer.kind == "sgd" else 3)
         if runtime.device.type == "cpu" and runtime.memory is not None and count * size > runtime.memory:
             self._offload = DiskOffload(runtime.scratch, count, size)
         self._learners = []

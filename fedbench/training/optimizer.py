@@ -1,4 +1,4 @@
-"""Adam and SGD on torch's fused kernels. Their state stays at one address, so that a recorded step can be replayed."""
+"""Optimizers on torch's fused kernels. Their state stays at one address, so that a recorded step can be replayed."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,16 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from fedbench.core.torch_internals import add_all, copy_all, fused_adam, fused_sgd, multiply_all, norms_of_all, zero_all
+from fedbench.core.torch_internals import (
+    add_all,
+    copy_all,
+    fused_adam,
+    fused_adamw,
+    fused_sgd,
+    multiply_all,
+    norms_of_all,
+    zero_all,
+)
 
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 # Momentum starts at zero, which makes a first step like any other.
@@ -28,7 +37,7 @@ class Plateau:
 class Optimizer:
     """The kind and the settings of a learner's optimizer. `self.optimizer` is the suite's."""
 
-    kind: Literal["adam", "sgd"]
+    kind: Literal["adam", "adamw", "sgd"]
     lr: float
     weight_decay: float = 0.0
     momentum: float = 0.0
@@ -110,10 +119,11 @@ class OptimizerState:
             if optimizer.clip_norm:  # as `clip_grad_norm_`, which takes as long as the rest of this method
                 norm = torch.linalg.vector_norm(torch.stack(norms_of_all(gradients)))
                 multiply_all(gradients, (optimizer.clip_norm / (norm + 1e-6)).clamp_max_(1))
-            if optimizer.kind == "adam":
+            if optimizer.kind != "sgd":
                 means, squares, counts = state
                 add_all(counts, 1)
-                fused_adam(weights, gradients, means, squares, [], counts, **shared | _ADAM)
+                kernel = fused_adam if optimizer.kind == "adam" else fused_adamw
+                kernel(weights, gradients, means, squares, [], counts, **shared | _ADAM)
             else:
                 shared |= {"momentum": optimizer.momentum, "nesterov": optimizer.nesterov and bool(state)}
                 fused_sgd(weights, gradients, state[0] if state else [], **shared | _SGD)
@@ -144,7 +154,7 @@ class OptimizerState:
 
     def _allocated(self) -> list[list[Tensor]]:
         if self._state is None:
-            is_adam = self._optimizer.kind == "adam"
+            is_adam = self._optimizer.kind != "sgd"
             kinds = 2 if is_adam else int(self._optimizer.momentum > 0)
             self._state = [[self._zeros_like(weight) for weight in self.parameters] for _ in range(kinds)]
             if is_adam:

@@ -35,7 +35,7 @@ def studies(planner: Planner, prune: bool) -> list[Study]:
     groups: dict[tuple[str, str], _Group] = {}
     for row, space in planner.suite.tune.items():
         for column in planner.suite.columns:
-            cell = _on_validation(planner, row, column)
+            cell = _on_validation(planner, row, planner.suite.tune_on or column)
             if "optimizer" not in space and (idle := space.keys() - cell.inputs.keys()):
                 cause = f"{', '.join(idle)} has no effect on the row '{row}', so it cannot be tuned"
                 raise planner.suite.rows[row].given.error(cause)

@@ -52,6 +52,7 @@ def findings(studies: Sequence[Study], planner: Planner) -> dict[Place, Finding]
             pruned=sum(trial.status == "pruned" for trial in study.trials),
             validation_images=sizes(study.default.settings, study.default.data).validation,
             untuned_cell=planner.untuned_id(*place),
+            tuned_on=planner.suite.tune_on,
         )
         for study in studies
         if (best := study.best)

@@ -149,7 +149,7 @@ class ISFedVAE(Method):
         z = q_k.mean + q_k.variance.sqrt() * noise
         log_ratio = q_s.log_density(z) - q_k.log_density(z)
         weights, effective_size = importance_weights(log_ratio, self.options.weights, self.options.latent_size)
-        errors: Tensor = (vae.decoder(z) - images).square().mean((1, 2, 3))
+        errors: Tensor = (vae.decoder(z) - images).square().flatten(1).mean(1)
         kl = q_s.kl_to_prior().mean()
 
         self.log("effective_sample_size", effective_size)

@@ -70,6 +70,7 @@ class Orchestra(SelfSupervised):
 
     name = "orchestra"
     cost = 4
+    needs_pixels = True  # It predicts rotations.
     tiny_run = {"clustering_steps": 10}
     views = (BLURRED, SOLARIZED, BLURRED, Lots(4))
 

@@ -28,7 +28,10 @@ def test_the_rows_that_it_starts_from_run_first_with_its_seed_even_if_not_select
     assert fedbench("run", "s.yaml", "--rows", "Last").status == 0
     assert "Last (from Tuned)" in Path("runs/s/paper/leaderboard.md").read_text()
     for seed in (0, 1):
-        first, last = load_model(planned["First", seed].id, client=0), load_model(planned["Last", seed].id).backbone
+        first, last = (
+            load_model(planned["First", seed].id, client=0),
+            load_model(planned["Last", seed].id).model.backbone,
+        )
         torch.testing.assert_close(list(last.parameters()), list(first.parameters()), atol=1e-6, rtol=0)
     assert "6 cells stored, 0 to run" in fedbench("run", "s.yaml").out
 

@@ -13,7 +13,17 @@ from fedbench.evaluation.classifiers import weights_hash
 from fedbench.plugins import loader, registry
 from fedbench.runner.run import load_scenario
 
-AVERAGING = sorted(registry.methods().keys() - registry.probes().keys() - {"local", "server_only", "is_fedvae"})
+NOT_AVERAGING = {
+    "local",
+    "server_only",
+    "is_fedvae",
+    "fedncm",
+    "fed3r",
+    "gaussian_em",
+    "local_prior_em",
+    *registry.probes(),
+}
+AVERAGING = sorted(registry.methods().keys() - NOT_AVERAGING)
 HEADER = """
 import torch
 from torch.nn import functional as F

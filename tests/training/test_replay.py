@@ -1,5 +1,6 @@
 """The GPU path. A CPU imitates its recording and its interleaving, but neither CUDA's graphs nor its streams."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,7 @@ from fedbench.training.cuda_graphs import recorders
 from fedbench.training.cuda_graphs.replay import Replayer
 from fedbench.training.runtime import GpuMode
 
-TRAINED = [name for name in registry.methods() if name not in registry.probes()]
+TRAINED = [name for name, each in registry.methods().items() if not re.search("probes|closed_form", each.__module__)]
 STEPS = {"train_size": 150, "batch_size": 10, "rounds": 3, "eval_every": 3, "partition": "per_class", "alpha": 2}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

@@ -271,3 +271,23 @@ def test_a_study_changes_only_its_own_entries_and_a_damaged_database_is_rebuilt(
 
     Path("two.yaml").write_text(Path("two.yaml").read_text() + "\ntune: {A: }")
     assert "for 'B', which the suite no longer tunes" in fedbench("run", "two.yaml", "--tuned").err
+
+
+def test_with_tune_on_one_columns_study_serves_all_the_columns(fedbench):
+    Path("s.yaml").write_text("""
+base: {dataset: digits, train_size: 200, clients: 2, rounds: 1, lr: 1e-6}
+rows: {A: {method: fedavg}}
+columns: {Other: {alpha: 0.1}, Here: {alpha: 7}}
+tune: {A: {lr: [1e-6, 0.01]}}
+tune_on: Here
+""")
+    assert fedbench("tune", "s.yaml", "--columns", "Other").status == 0
+    assert [json.loads(path.read_text())["inputs"]["alpha"] for path in Path("runs/cells").glob("*/settings.json")] == [
+        7,
+        7,
+    ]
+    assert fedbench("run", "s.yaml", "--tuned", "--columns", "Other").status == 0
+    assert (
+        "lr=0.01 (best of 2 trials on 20 validation labels, in the column Here)"
+        in Path("runs/s/paper/leaderboard.md").read_text()
+    )

@@ -1,0 +1,103 @@
+title: "On frozen DINOv2 features: 10 clients, and 4 or 25 labels a class"
+notes: >
+  The images are replaced by the features of DINOv2-small (Oquab et al., 2024) at 126 pixels, and a view of one drops
+  some of its entries. Classifiers are linear, except that the FSSL rows and those without labels have a hidden layer.
+  Those without labels are scored by a linear probe on the same few labels.
+  Every row that has an option is tuned with the same number of trials, on validation images of one column, and keeps those
+  values in the other columns. XCLP builds its graph in fewer, longer rounds, since that takes most of its time. RSCFed
+  and CBAFed are left out, because they cannot run where every client has labels, and f-SimCLR stands for the
+  self-supervised methods.
+
+base:
+  features: timm/vit_small_patch14_dinov2.lvd142m
+  features_size: 126
+  clients: 10
+  rounds: 20
+  batch_size: 100
+  lr: 3e-3
+  eval_every: 5
+
+rows:
+  Local-prior EM: {method: local_prior_em, rounds: 21}
+  Gaussian EM: {method: gaussian_em, rounds: 21}
+  FedNCM: {method: fedncm, rounds: 1}
+  Fed3R: {method: fed3r, rounds: 1}
+  FixMatch: {method: fixmatch}
+  FlexMatch: {method: flexmatch}
+  FreeMatch: {method: freematch}
+  SAGE: {method: sage}
+  ProxyFL: {method: proxyfl, projection_size: 64, tuning_epochs: 1}
+  FedDB: {method: feddb, full_batch: false}
+  XCLP: {method: xclp, rounds: 2, local_epochs: 10, hash_bits: 1024}
+  SemiFed: {method: semifed}
+  FedMatch: {method: fedmatch}
+  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, centroids: server, <<: &fssl {model: mlp, rounds: 5}}
+  Pure-FSSL shared: {method: pure_fssl, share_weights: true, <<: *fssl}
+  IS-FedVAE: {method: is_fedvae, latent_size: 64, <<: *fssl}
+  f-SimCLR: {method: f_simclr, <<: *fssl}
+  FedProx: {method: fedprox}
+  FedAvg: {method: fedavg, labeled: 1.0, labeled_clients: null, role: ceiling}
+  Labels only: {method: fedavg, role: floor}
+
+columns:
+  CIFAR-10 4 α=0.1: {dataset: cifar10, labels_per_class: 4, alpha: 0.1}
+  CIFAR-10 4 IID: {dataset: cifar10, labels_per_class: 4}
+  CIFAR-10 25 α=0.1: {dataset: cifar10, labels_per_class: 25, alpha: 0.1}
+  CIFAR-10 25 IID: {dataset: cifar10, labels_per_class: 25}
+  CIFAR-10 4 on 2 clients: {dataset: cifar10, labels_per_class: 4, labeled_clients: 2}
+  CIFAR-100 4 α=0.1: {dataset: cifar100, labels_per_class: 4, alpha: 0.1}
+  CIFAR-100 4 IID: {dataset: cifar100, labels_per_class: 4}
+  CIFAR-100 25 α=0.1: {dataset: cifar100, labels_per_class: 25, alpha: 0.1}
+  CIFAR-100 25 IID: {dataset: cifar100, labels_per_class: 25}
+  Fashion-MNIST 4 α=0.1: {dataset: fashion_mnist, labels_per_class: 4, alpha: 0.1}
+  Fashion-MNIST 4 IID: {dataset: fashion_mnist, labels_per_class: 4}
+  Fashion-MNIST 25 α=0.1: {dataset: fashion_mnist, labels_per_class: 25, alpha: 0.1}
+  Fashion-MNIST 25 IID: {dataset: fashion_mnist, labels_per_class: 25}
+
+seeds: [0, 1, 2, 3, 4]
+
+tune_on: CIFAR-10 4 α=0.1
+tune:
+  Local-prior EM:
+  Gaussian EM:
+  Fed3R:
+  FixMatch: &weak_to_strong
+    lr: &lr {low: 1e-4, high: 0.03, log: true}
+    confidence: {low: 0.5, high: 0.999}
+    view_dropout: &dropout {low: 0.1, high: 0.9}
+  FlexMatch: *weak_to_strong
+  FreeMatch: {lr: *lr, threshold_decay: [0.9, 0.99, 0.999], view_dropout: *dropout}
+  SAGE: *weak_to_strong
+  ProxyFL: *weak_to_strong
+  FedDB: *weak_to_strong
+  XCLP: {lr: *lr, spread: {low: 0.5, high: 0.99}}
+  SemiFed: {lr: *lr, agreement: {low: 0.2, high: 1}, view_dropout: *dropout}
+  FedMatch: {lr: *lr, consistency_weight: {low: 1e-3, high: 10, log: true}, l2_weight: {low: 0.01, high: 10, log: true}}
+  Pseudo-FSSL shared: {lr: *lr, tau: {low: 0.01, high: 1, log: true}}
+  Pure-FSSL shared: {lr: *lr, reconstruction_weight: {low: 1, high: 1000, log: true}}
+  IS-FedVAE: {lr: *lr, kl_weight: {low: 0.01, high: 10, log: true}}
+  f-SimCLR: {lr: *lr, temperature: {low: 0.05, high: 1, log: true}, view_dropout: *dropout}
+  FedProx: {lr: *lr, mu: {low: 1e-3, high: 1, log: true}}
+  FedAvg: &supervised {lr: *lr, view_dropout: *dropout}
+  Labels only: *supervised
+
+figures:
+  Accuracy against traffic: {kind: cost, columns: [CIFAR-10 4 α=0.1]}
+
+scales:
+  quick: {train_size: 10000, test_size: 2000}
+  smoke:
+    features_size: 28
+    train_size: 3000
+    test_size: 100
+    rounds: 2
+    eval_every: 2
+    seeds: [0]
+    rows:
+      Local-prior EM: &short {rounds: 2}
+      Gaussian EM: *short
+      XCLP: {local_epochs: 1}
+      Pseudo-FSSL shared: *short
+      Pure-FSSL shared: *short
+      IS-FedVAE: *short
+      f-SimCLR: *short
