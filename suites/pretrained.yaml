@@ -6,7 +6,8 @@ notes: >
   Every row that has an option is tuned with the same number of trials, on validation images of one column, and keeps those
   values in the other columns. XCLP builds its graph in fewer, longer rounds, since that takes most of its time. RSCFed
   and CBAFed are left out, because they cannot run where every client has labels, and f-SimCLR stands for the
-  self-supervised methods.
+  self-supervised methods. Rows train with SGD, apart from FedMatch and those with a hidden layer. A fresh Adam takes full
+  steps on a client with a handful of pseudo-labels, and FixMatch and its kin then fall far below the floor.
 
 base:
   features: timm/vit_small_patch14_dinov2.lvd142m
@@ -14,7 +15,8 @@ base:
   clients: 10
   rounds: 20
   batch_size: 100
-  lr: 3e-3
+  optimizer: sgd
+  lr: 0.3
   eval_every: 5
 
 rows:
@@ -30,8 +32,8 @@ rows:
   FedDB: {method: feddb, full_batch: false}
   XCLP: {method: xclp, rounds: 2, local_epochs: 10, hash_bits: 1024}
   SemiFed: {method: semifed}
-  FedMatch: {method: fedmatch}
-  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, centroids: server, <<: &fssl {model: mlp, rounds: 5}}
+  FedMatch: {method: fedmatch, <<: &adam {optimizer: adam, lr: 3e-3}}
+  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, centroids: server, <<: &fssl {model: mlp, rounds: 5, <<: *adam}}
   Pure-FSSL shared: {method: pure_fssl, share_weights: true, <<: *fssl}
   IS-FedVAE: {method: is_fedvae, latent_size: 64, <<: *fssl}
   f-SimCLR: {method: f_simclr, <<: *fssl}
@@ -62,22 +64,22 @@ tune:
   Gaussian EM:
   Fed3R:
   FixMatch: &weak_to_strong
-    lr: &lr {low: 1e-4, high: 0.03, log: true}
-    confidence: {low: 0.5, high: 0.999}
+    lr: &lr {low: 0.03, high: 3, log: true}
+    confidence: {low: 0.7, high: 0.999}
     view_dropout: &dropout {low: 0.1, high: 0.9}
-  FlexMatch: *weak_to_strong
-  FreeMatch: {lr: *lr, threshold_decay: [0.9, 0.99, 0.999], view_dropout: *dropout}
+  FlexMatch: {lr: *lr, consistency_weight: &weight {low: 0.01, high: 1, log: true}, view_dropout: *dropout}
+  FreeMatch: {lr: *lr, consistency_weight: *weight, threshold_decay: [0.5, 0.9, 0.99]}
   SAGE: *weak_to_strong
-  ProxyFL: *weak_to_strong
+  ProxyFL: {lr: *lr, contrast_weight: *weight, view_dropout: *dropout}
   FedDB: *weak_to_strong
   XCLP: {lr: *lr, spread: {low: 0.5, high: 0.99}}
-  SemiFed: {lr: *lr, agreement: {low: 0.2, high: 1}, view_dropout: *dropout}
-  FedMatch: {lr: *lr, consistency_weight: {low: 1e-3, high: 10, log: true}, l2_weight: {low: 0.01, high: 10, log: true}}
-  Pseudo-FSSL shared: {lr: *lr, tau: {low: 0.01, high: 1, log: true}}
-  Pure-FSSL shared: {lr: *lr, reconstruction_weight: {low: 1, high: 1000, log: true}}
-  IS-FedVAE: {lr: *lr, kl_weight: {low: 0.01, high: 10, log: true}}
-  f-SimCLR: {lr: *lr, temperature: {low: 0.05, high: 1, log: true}, view_dropout: *dropout}
-  FedProx: {lr: *lr, mu: {low: 1e-3, high: 1, log: true}}
+  SemiFed: {lr: *lr, consistency_weight: *weight, agreement: {low: 0.2, high: 1}}
+  FedMatch: {lr: &adam_lr {low: 1e-4, high: 0.03, log: true}, consistency_weight: {low: 1e-3, high: 10, log: true}}
+  Pseudo-FSSL shared: {lr: *adam_lr, tau: {low: 0.01, high: 1, log: true}}
+  Pure-FSSL shared: {lr: *adam_lr, reconstruction_weight: {low: 1, high: 1000, log: true}}
+  IS-FedVAE: {lr: *adam_lr, kl_weight: {low: 0.01, high: 10, log: true}}
+  f-SimCLR: {lr: *adam_lr, temperature: {low: 0.05, high: 1, log: true}, view_dropout: *dropout}
+  FedProx: {lr: *lr, mu: {low: 1e-3, high: 0.3, log: true}}
   FedAvg: &supervised {lr: *lr, view_dropout: *dropout}
   Labels only: *supervised
 

@@ -30,6 +30,8 @@ class LocalPriorEM(GaussianEM):
         pseudo_count: float = option(
             0.1, "Added to each class's count on a client.", above=0, search=LogUniform(0.01, 10)
         )
+        # Without it, a class that is too large on every client would go on growing.
+        balanced: bool = option(True, "Make the classes' posterior masses equal, over all the clients.")
 
     options: Options
 

@@ -82,7 +82,9 @@ def test_a_clients_prior_follows_its_sure_images_and_its_labels_and_settles_the_
 
 def test_under_skew_the_local_prior_labels_better_for_the_same_traffic():
     def last(method):
-        cell = vector_cell(method, labeled=None, labels_per_class=2, train_size=1400, rounds=8, clients=10, alpha=0.05)
+        cell = vector_cell(
+            method, labeled=None, labels_per_class=2, train_size=1400, rounds=8, clients=10, alpha=0.05, balanced=True
+        )
         return finish(start(cell, load_scenario(cell, lambda _: catalog.load(vectors_file(), None)))).history.rounds[-1]
 
     own, plain = last("local_prior_em"), last("gaussian_em")
