@@ -57,6 +57,11 @@ class Cell:
         return bool(is_own or (self.source and self.source.is_pretrained))
 
     @property
+    def splits_features(self) -> bool:
+        """Whether a user's own partition gets features, so that the scenario is unknown until they are extracted."""
+        return bool(self.settings.features and registry.partition(self.settings.partition))
+
+    @property
     def is_probe_row(self) -> bool:
         return issubclass(registry.method(self.method), Probe)
 

@@ -1,8 +1,8 @@
 title: "Pre-train and then fine-tune, beside semi-supervised training: 10 clients, 50 labels a class"
 notes: >
   Each unsupervised method has two rows. In the first, a linear probe on the same few labels scores its frozen encoder.
-  In the second, the floor's training starts from that encoder. IS-FedVAE has an encoder for each client, and its
-  second row starts from the first client's. The probe pools the labels, which no other row can.
+  In the second, FedAvg on those labels starts from that encoder. IS-FedVAE has an encoder for each client, and its
+  second row starts from the first client's. Only the probe trains on all the clients' labels in one place.
 
 base:
   clients: 10

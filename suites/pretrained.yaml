@@ -5,7 +5,7 @@ notes: >
   Those without labels are scored by a linear probe on the same few labels.
   Every row that has an option is tuned with the same number of trials, on validation images of one column, and keeps those
   values in the other columns. XCLP builds its graph in fewer, longer rounds, since that takes most of its time. RSCFed
-  and CBAFed are left out, because they cannot run where every client has labels, and f-SimCLR stands for the
+  and CBAFed are left out, because they cannot run where every client has labels, and FedAux because it needs public data. f-SimCLR stands for the
   self-supervised methods. Rows train with SGD, apart from FedMatch and those with a hidden layer. A fresh Adam takes full
   steps on a client with a handful of pseudo-labels, and FixMatch and its kin then fall far below the floor.
 

@@ -3,13 +3,13 @@ notes: >
   The reported figures are from Table 1 of "ProxyFL: A Proxy-Guided Framework for Federated Semi-Supervised Learning",
   arXiv 2602.21078. The partition behind them is milder than ours at the same α: the code of SAGE and ProxyFL draws the
   Dirichlet within pairs of clients. As in that code, the labeled images have a partition of their own. FedDB takes the
-  same steps as the other rows, and not its own few on full batches. All rows share its optimizer, except the FSSL rows, which keep the thesis's Adam,
+  same steps as the other rows, and not its own few on full batches. All rows share ProxyFL's optimizer, except the FSSL rows, which keep the thesis's Adam,
   and FedMatch, whose loss on labels is ten times as large. FedAux and FedDF also see the other CIFAR's images,
   and FedAux has its official code's scoring head, which is not differentially private.
   On CIFAR-100 that code runs 500 rounds, with 10 epochs of tuning on the server: we keep 300 and 100 in every column.
   At quick scale, ProxyFL's two projections are larger than the model itself, which explains its traffic. So weak a
-  model also gives poor pseudo-labels. FlexMatch and FreeMatch accept most images and get most of them wrong, FedDB accepts
-  too few to matter, and XCLP's graph leaves its labels with almost no certainty.
+  model also gives poor pseudo-labels. FlexMatch and FreeMatch accept most images and get most of them wrong, FedDB trains
+  on a few images of which about half are wrong, and XCLP's graph leaves its labels with almost no certainty.
 
 base:
   clients: 20

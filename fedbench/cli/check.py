@@ -34,7 +34,7 @@ def _check_suite(reference: str, assignments: list[str], data_dir: Path) -> None
     plans = {scale: Planner(suite, Selection(scale, assignments)).plan() for scale in suite.scales}
     planned = [slot.cell for plan in plans.values() for slot in plan.distinct]
     at_hand = [cell for cell in planned if not catalog.needs_download(cell.settings.dataset, data_dir)]
-    at_hand = [cell for cell in at_hand if not (cell.settings.features and registry.partition(cell.settings.partition))]
+    at_hand = [cell for cell in at_hand if not cell.splits_features]
     scenarios.verify(at_hand, lambda cell: catalog.load(cell.settings.dataset, data_dir, cell.settings.image_size))
     cells = ", ".join(f"{len(plan.distinct)} at {scale} scale" for scale, plan in plans.items())
     say(f"{suite.name} is valid. Rows: {len(suite.rows)}. Columns: {len(suite.columns)}. Cells: {cells}.", console)

@@ -82,12 +82,12 @@ def partition(
     for column in planner.columns:
         cell = planner.cell(planner.rows[0], column)
         settings = cell.settings
-        if settings.features and registry.partition(settings.partition):
+        if cell.splits_features:
             raise InputError("with `features`, your own partition splits the vectors, which only `run` extracts")
         built = scenarios.build(cell, catalog.load(settings.dataset, data_dir, settings.image_size))
         skew = f", α = {settings.alpha:g}" * ("alpha" in cell.inputs)
         title = f"{Path(settings.dataset).name}, {cell.inputs['partition']}{skew}, seed {cell.seed}"
-        names = cell.data.class_names or [str(label) for label in range(cell.data.classes)]
+        names = cell.data.names
         title = f"{column}: {title}" if len(loaded.columns) > 1 else title
         picture = out / loaded.name / scale / f"partition-{list(loaded.columns).index(column) + 1}.png"
         for grid in partitions.grids(built, names, title):

@@ -61,10 +61,9 @@ def load_model(
         model.load_state_dict(stored["models"][owners[client]])
     except RuntimeError as error:
         raise InputError(f"{folder.weights} does not fit the model that today's code builds: {error}") from error
-    names = data.class_names or [str(label) for label in range(data.classes)]
     method = registry.method(inputs["method"])
     classifies = method.uses_labels and not issubclass(method, Probe)
-    return Pipeline(data.image_shape or data.shape, encoder, model, names, classifies).eval()
+    return Pipeline(data.image_shape or data.shape, encoder, model, data.names, classifies).eval()
 
 
 def _encoder(settings: Settings, data: Description, result: dict[str, Any]) -> nn.Module | None:

@@ -1,6 +1,7 @@
 """Paths, and atomic file writes."""
 
 import os
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import BinaryIO
 
 DEFAULT_OUT = Path("runs")
 DEFAULT_DATA_DIR = Path("~/.cache/fedbench")
+# What reading an .npz file raises if it is missing or damaged. A zip file has checksums, so all damage shows.
+UNREADABLE_ARCHIVE = (OSError, ValueError, LookupError, EOFError, RuntimeError, zipfile.BadZipFile)
 RECORDS = "records"  # the output folder within the published leaderboards
 
 

@@ -130,9 +130,5 @@ def _impossible_labels(settings: Settings, size: Sizes, classes: int) -> tuple[s
 def needs_the_data(settings: Settings, data: Description) -> bool:
     """Whether only the dataset's own labels can tell if these settings are possible."""
     is_a_subset = settings.partition == "natural" and settings.clients != data.clients
-    return places_labels(settings) or is_a_subset or settings.imbalance > 1 or settings.partition not in PARTITIONS
-
-
-def places_labels(settings: Settings) -> bool:
-    """Whether the labels lie in some other way than in proportion to the clients' sizes."""
-    return bool(settings.labels_per_class or settings.labeled_clients or settings.label_alpha)
+    places_labels = settings.labels_per_class or settings.labeled_clients or settings.label_alpha
+    return bool(places_labels or is_a_subset or settings.imbalance > 1 or settings.partition not in PARTITIONS)

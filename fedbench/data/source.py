@@ -30,7 +30,12 @@ class Description:
     notes: tuple[str, ...] = ()
     same_images: str = ""  # the fingerprint of another dataset with these images, if there is one
     image_shape: Shape | None = None  # if `features` has turned the images into vectors of `shape`
-    encoded: str = ""  # once that is done: the fingerprints of the encoder's weights and of the images that it covers
+    encoded: str = ""  # names the encoder's weights and the images whose features have been extracted
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The classes' names, or else their numbers."""
+        return self.class_names or tuple(map(str, range(self.classes)))
 
     @property
     def has_vectors(self) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from rich.console import Console
 from fedbench.cell import Cell
 from fedbench.core.digests import digest
 from fedbench.core.errors import InputError
-from fedbench.core.files import atomic
+from fedbench.core.files import UNREADABLE_ARCHIVE, atomic
 from fedbench.core.torch_internals import cpu_has_bfloat16
 from fedbench.data import scenario, vectors
 from fedbench.data.arrays import Dataset, Indices, Split
@@ -160,5 +159,5 @@ def _read(folder: Path, features: NDArray[np.float32]) -> None:
         try:
             with np.load(path) as stored:
                 features[stored["numbers"]] = stored["features"]
-        except (ValueError, LookupError, EOFError, zipfile.BadZipFile):
+        except UNREADABLE_ARCHIVE:
             path.unlink(missing_ok=True)

@@ -60,8 +60,8 @@ class Staging:
     def prepare_all(self, cells: Collection[Cell], device: str) -> None:
         """Fetches what all the cells need, so that a missing dataset stops the command before any training."""
         # Labels are checked first, since features take long. Only a user's own partition needs to see those.
-        later = [cell for cell in cells if cell.settings.features and registry.partition(cell.settings.partition)]
-        scenarios.verify((cell for cell in cells if cell not in later), self._load)
+        later = [cell for cell in cells if cell.splits_features]
+        scenarios.verify((cell for cell in cells if not cell.splits_features), self._load)
         self._extract([cell for cell in cells if cell.settings.features], device)
         scenarios.verify(later, lambda cell: shared.loader(self.folder)(self.prepare(cell).data))
         for cell in cells:

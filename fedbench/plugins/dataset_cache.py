@@ -3,7 +3,6 @@
 import json
 import os
 import time
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import PIL
 
 from fedbench.core.digests import digest
-from fedbench.core.files import atomic, default_data_dir
+from fedbench.core.files import UNREADABLE_ARCHIVE, atomic, default_data_dir
 from fedbench.data.arrays import Dataset, Split
 
 SLOW_SECONDS = 1  # A dataset that is read faster is not worth a copy.
@@ -39,8 +38,7 @@ def cached(source: Path, variant: object, readers: list[Path], read: Callable[[]
     def stamp(files: list[tuple[str, int, int, int]]) -> str:
         return digest([files, [each.read_text(encoding="utf-8") for each in readers], PIL.__version__], 32)
 
-    # Any damage shows here, since a zip file has checksums, and the dataset is then read anew.
-    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(entry) as stored:
+    with suppress(*UNREADABLE_ARCHIVE), np.load(entry) as stored:
         about = json.loads(stored["about"].item())
         if about["stamp"] == stamp(sorted(_files(source))):
             train, test = (Split(stored[f"x_{part}"], stored[f"y_{part}"]) for part in ("train", "test"))

@@ -16,6 +16,7 @@ from fedbench.reports.table import MIN_HEADROOM, Entry, Summary, Table
 
 _FOLDERS = re.compile(r"""\b(dataset|public|encoder|model|init|partition)=(['"]?).*[/\\](?=[^'"])""")
 _TIMM = re.compile(r"""\bmodel=['"]?timm/[\w.-]+['"]?$""")
+_FEWER_IMAGES = "a smaller form of the suite"
 _SCALES = {
     PAPER: "the suite as written",
     "quick": "a small model and a short run, so these figures cannot confirm or refute a paper's",
@@ -50,6 +51,7 @@ def compose(table: Table) -> Page:
     scale = plan.selection.scale
     given = _without_folders(plan, plan.selection.assignments)
     changes = f" Changed by --set: {', '.join(given)}." if given else ""
+    meaning = _FEWER_IMAGES if scale == "quick" and table.is_pretrained else _SCALES.get(scale)
     changes += f" Tuned: {_budgets(plan)}." if plan.tuning else ""
     if table.is_pretrained:
         changes += " Every row is pretrained, so these figures do not compare with those from random weights."
@@ -61,7 +63,7 @@ def compose(table: Table) -> Page:
     remarks = (*_problems(table), *plan.cautions, _scaled_settings(table), plan.suite.notes, _provenance(table))
     return Page(
         title=plan.suite.title,
-        scale=f"Scale: {scale}{f' ({_SCALES[scale]})' if scale in _SCALES else ''}.{changes}",
+        scale=f"Scale: {scale}{f' ({meaning})' if meaning else ''}.{changes}",
         grids=[grid for grid in grids if grid.body],
         remarks=[remark for remark in remarks if remark],
         command=command(plan),

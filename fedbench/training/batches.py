@@ -182,7 +182,7 @@ class Client:
         return settings.local_epochs * math.ceil(len(self) / settings.batch_size)
 
     def viewed(self, view: View) -> Tensor:
-        """All the client's images after one random draw of an augmentation, as bytes if they are."""
+        """All the client's images after one random draw of an augmentation, as bytes, or as floats for vectors."""
         rng, chunks = self._batcher.rng("all images", self.index), self.images.split(1024)
         if self.images.is_floating_point():
             return view(self.images, rng)

@@ -52,7 +52,7 @@ class Channel:
 
     def __init__(self) -> None:
         self.bytes = {"up": 0, "down": 0}
-        self.has_carried_models = False  # to the server
+        self.has_carried_models = False
 
     def up(self, payload: Payload) -> Payload:
         """Counts a message from one client to the server, and returns it. It makes no copy."""

@@ -23,8 +23,7 @@ class ServerOptimizer(nn.Module):
     ) -> None:
         super().__init__()
         self.kind, self.lr, self.momentum, self.steps = kind, lr or _DEFAULT_LR[kind], momentum, 0
-        self.means: list[Tensor] = []  # m
-        self.squares: list[Tensor] = []  # v
+        self._moments: list[list[Tensor]] = []  # for each weight, m and perhaps v
 
     @contextmanager
     def stepping(self, model: nn.Module) -> Iterator[None]:
@@ -36,14 +35,14 @@ class ServerOptimizer(nn.Module):
         before = [weight.detach().clone() for weight in weights]
         yield
         if not self.steps:
-            self.means, self.squares = ([torch.zeros_like(old) for old in before] for _ in range(2))
+            self._moments = [[torch.zeros_like(old) for _ in range(1 + (self.kind != "momentum"))] for old in before]
         self.steps += 1
         with torch.no_grad():
-            for weight, old, mean, square in zip(weights, before, self.means, self.squares, strict=True):
-                weight.copy_(old + self.lr * self._direction(weight - old, mean, square))
+            for weight, old, moments in zip(weights, before, self._moments, strict=True):
+                weight.copy_(old + self.lr * self._direction(weight - old, *moments))
 
-    def _direction(self, change: Tensor, mean: Tensor, square: Tensor) -> Tensor:
-        if self.kind == "momentum":
+    def _direction(self, change: Tensor, mean: Tensor, square: Tensor | None = None) -> Tensor:
+        if square is None:
             return mean.mul_(self.momentum).add_(change)
         mean.lerp_(change, 1 - self.momentum)
         gap = change.square() - square

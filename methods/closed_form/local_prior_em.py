@@ -21,7 +21,7 @@ def log_prior(scores: Tensor, label_counts: Tensor, pseudo_count: float) -> Tens
 
 
 class LocalPriorEM(GaussianEM):
-    """Gaussian EM, in which each client labels with its own class shares as the prior. It sends nothing more."""
+    """Gaussian EM, in which each client labels with its own class shares as the prior. That prior is never sent."""
 
     name = "local_prior_em"
 

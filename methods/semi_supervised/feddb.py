@@ -14,7 +14,6 @@ from fedbench import (
     Draw,
     LogUniform,
     Samples,
-    ServerOptimizer,
     Uniform,
     Update,
     frozen_copy,
@@ -26,6 +25,7 @@ from fedbench import (
 
 from ..supervised.fedavg import FedAvg
 from .semifl import STRONG
+from .server_momentum import ServerMomentum
 
 PRIOR_MOMENTUM = 0.5
 
@@ -45,7 +45,7 @@ def aggregation_weights(priors: Tensor) -> Tensor:
     return weights
 
 
-class FedDB(FedAvg):
+class FedDB(ServerMomentum, FedAvg):
     """Clients label with predictions from which the model's prior is divided out. The server balances those priors."""
 
     name = "feddb"
@@ -53,7 +53,7 @@ class FedDB(FedAvg):
     tiny_run = {"confidence": 0.15, "local_epochs": 3}
 
     @dataclass(frozen=True)
-    class Options(FedAvg.Options):
+    class Options(ServerMomentum.Options):
         confidence: float = option(
             0.95, "Debiased probability from which an unlabeled image counts.", at_least=0, search=Uniform(0.5, 1)
         )
@@ -63,13 +63,11 @@ class FedDB(FedAvg):
         full_batch: bool = option(
             True, "Take one step an epoch, on all the images. Otherwise, the suite's usual steps."
         )
-        server_momentum: float = option(0.5, "Momentum of the step towards the clients' mean.", at_least=0, below=1)
 
     options: Options
 
     def setup(self) -> None:
         super().setup()
-        self.momentum = ServerOptimizer("momentum", momentum=self.options.server_momentum)
         self.priors = torch.full((len(self.clients), self.classes), 1 / self.classes)
 
     def round(self, clients: Sequence[Client]) -> None:
@@ -108,7 +106,3 @@ class FedDB(FedAvg):
         self.priors[batch.client.index].lerp_(on_weak.detach().float().softmax(1).mean(0), 1 - PRIOR_MOMENTUM)
         consistency = F.cross_entropy(on_strong, batch.unlabeled.y)
         return masked_cross_entropy(labeled, batch.y) + self.options.consistency_weight * consistency
-
-    def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
-        with self.momentum.stepping(model):
-            super().aggregate(model, updates)

@@ -17,7 +17,6 @@ from fedbench import (
     LogUniform,
     RandAugment,
     Samples,
-    ServerOptimizer,
     Uniform,
     Update,
     infer,
@@ -26,22 +25,13 @@ from fedbench import (
 )
 
 from ..supervised.server_only import ServerOnly
+from .server_momentum import ServerMomentum
 
 STRONG = RandAugment(magnitude=30, chance=0.5, invert=True)
 
 
-class Alternating(ServerOnly):
+class Alternating(ServerMomentum, ServerOnly):
     """The clients train on pseudo-labels, the server takes their mean with momentum, and then trains on its labels."""
-
-    @dataclass(frozen=True)
-    class Options(ServerOnly.Options):
-        server_momentum: float = option(0.5, "Momentum of the step towards the clients' mean.", at_least=0, below=1)
-
-    options: Options
-
-    def setup(self) -> None:
-        super().setup()
-        self.momentum = ServerOptimizer("momentum", momentum=self.options.server_momentum)
 
     def round(self, clients: Sequence[Client]) -> None:
         self.channel.down(self.global_model, receivers=len(clients))
@@ -51,10 +41,6 @@ class Alternating(ServerOnly):
     @abstractmethod
     def train_clients(self, clients: Sequence[Client]) -> None:
         """Trains those that have accepted a pseudo-label, and aggregates their models."""
-
-    def aggregate(self, model: nn.Module, updates: Iterable[Update]) -> None:
-        with self.momentum.stepping(model):
-            super().aggregate(model, updates)
 
 
 class SemiFL(Alternating):

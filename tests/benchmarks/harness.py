@@ -31,6 +31,10 @@ class Version:
             (folder / name).rename(folder / "fedbench" / name)
         return cls(commit, {"PYTHONPATH": str(folder)})
 
+    def has_method(self, name):
+        files = Path(self.variables["PYTHONPATH"]).glob("fedbench/methods/**/*.py") if self.variables else None
+        return files is None or any(f'name = "{name}"' in file.read_text("utf-8") for file in files)
+
     def python(self, *arguments, folder=None):
         command = [sys.executable, "-P", *map(str, arguments)]
         return subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | self.variables, cwd=folder)

@@ -21,26 +21,28 @@ def values_of(cell, **more):
     """A row that repeats the cell's first two rounds, and spends little time on anything else."""
     method = registry.method(cell.method)
     values, defaults = asdict(cell.settings) | cell.options, asdict(Settings()) | asdict(method.Options())
+    values |= {"label_alpha": None}  # It changes no arithmetic, and older commits lack it.
     values |= _TWO_ROUNDS | more | ({} if method.uses_labels else {"labeled": 0.01})  # Only the probe reads them.
     values |= {"pretrain_epochs": 1} if "pretrain_epochs" in values else {}
     return {"method": cell.method} | {key: value for key, value in values.items() if value != defaults[key]}
 
 
 def cases():
-    """Each method's first row at quick scale, and then Pseudo-FSSL at the thesis's settings, on fewer images."""
+    """Each method's first row on pixels at quick scale, then Pseudo-FSSL at the thesis's settings, on fewer images."""
     found = {}
     for name in dict.fromkeys([*FIRST_SUITES, *registry.suites()]):
         if "quick" in (loaded := suite.load(name)).scales:
             planner = Planner(loaded, Selection("quick"))
             for cell in (planner.cell(row, planner.columns[0]) for row in planner.rows):
-                if not cell.is_probe_row:
+                if not (cell.is_probe_row or cell.settings.features):
                     found.setdefault(f"`{cell.method}`", values_of(cell))
     thesis = Planner(suite.load("table4_3"), Selection()).cell("Pseudo-FSSL", "IID")
     return found | {"`pseudo_fssl` at the thesis's settings": values_of(thesis, train_size=240)}
 
 
 def second_rounds(version, rows):
-    ran = version.rounds(dict(enumerate(rows.values())), extra=["--device", "cpu"])
+    known = [row for row in rows.values() if version.has_method(row["method"])]
+    ran = version.rounds(dict(enumerate(known)), extra=["--device", "cpu"])
     times = {(inputs["method"], inputs["model"]): seconds[-1] for inputs, seconds in ran}
     return [times.get((row["method"], row.get("model", Settings.model)), np.nan) for row in rows.values()]
 
