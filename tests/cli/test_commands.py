@@ -18,6 +18,7 @@ rows:
 """
 
 
+@pytest.mark.mlflow
 def test_run_fills_the_table_once_and_a_diverged_cell_stops_no_other(fedbench):
     Path("mine.yaml").write_text(SUITE)
     first = fedbench("run", "mine.yaml", "--jobs", 2, "--device", "cpu")

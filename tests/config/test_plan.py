@@ -97,7 +97,7 @@ def test_a_key_covers_what_the_method_uses_and_nothing_else():
         ("  labeled: 20", "s.yaml:3: labeled must be a number above 0 and at most 1, not 20"),
         ("  lr: .nan", "s.yaml:3: lr must be a number above 0"),
         ("  alpha: 0", "s.yaml:3: alpha must be a number above 0"),
-        ("  optimizer: adamw", "s.yaml:3: optimizer must be adam or sgd, not 'adamw'"),
+        ("  optimizer: lion", "s.yaml:3: optimizer must be adam or adamw or sgd, not 'lion'"),
         ("  model: resnet", "s.yaml:3: unknown model 'resnet'. Did you mean 'resnet"),
         ("  tau: 0.2", "s.yaml:3: 'tau' is an option of pseudo_fssl, not of fedavg"),
         ("  clients: 2000", "s.yaml:3: 2,000 clients of at least 1 need 2,000 images, but the pool has 1,437"),

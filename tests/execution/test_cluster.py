@@ -70,7 +70,7 @@ def test_with_a_worker_killed_on_the_way_every_cell_has_the_local_weights(dask, 
     assert on_dask.weights_hash.tolist() == local.weights_hash.tolist()
     assert orphans and not any(each.is_running() and each.status() != "zombie" for each in orphans)
     assert not list(Path("dask").rglob("checkpoint.pt"))
-    assert api.load_model(on_dask.cell[0], out="dask").head.out_features == 10
+    assert api.load_model(on_dask.cell[0], out="dask").model.head.out_features == 10
 
     # Trials too, and a cell that comes home with its checkpoint after each round.
     monkeypatch.setattr("fedbench.execution.dask.cluster.SLICE_SECONDS", 0)

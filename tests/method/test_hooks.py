@@ -13,6 +13,8 @@ from fedbench.evaluation.classifiers import weights_hash
 from fedbench.plugins import loader, registry
 from fedbench.runner.run import load_scenario
 
+# It accepts every image, and makes no residual connection, which is a mean of another kind.
+CBAFED = {"max_confidence": 0, "labeled_epochs": 1}
 NOT_AVERAGING = {
     "local",
     "server_only",
@@ -61,7 +63,7 @@ def mine(body):
 @pytest.mark.parametrize("name", AVERAGING)
 def test_every_average_goes_through_aggregate_with_each_client_and_its_model(name, monkeypatch):
     values = {"share_weights": True} if name.endswith("fssl") else {"confidence": 0} if name == "semifl" else {}
-    values |= {"labeled_epochs": 1} if name == "cbafed" else {}  # Its residual connection is a mean of another kind.
+    values |= CBAFED if name == "cbafed" else {}
     run, seen = start(make_cell(name, rounds=1, **values)), []
 
     def without_averaging(model, updates):
@@ -133,7 +135,7 @@ def test_updates_that_are_kept_past_their_turn_raise_and_copies_of_them_give_the
     "name", [name for name, each in registry.methods().items() if hasattr(each, "adjust_gradients")]
 )
 def test_every_method_derived_from_fedavg_calls_its_hooks_with_the_client(name, monkeypatch):
-    run, clients = start(make_cell(name, rounds=1)), set()
+    run, clients = start(make_cell(name, rounds=1, **CBAFED if name == "cbafed" else {})), set()
     monkeypatch.setattr(run.method, "adjust_gradients", lambda _, batch: clients.add((batch.unlabeled or batch).client))
     finish(run)
     assert clients == set(run.method.clients)

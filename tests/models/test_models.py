@@ -3,7 +3,7 @@ import torch
 import torchvision
 
 from fedbench import Decoder
-from fedbench.models import BACKBONES
+from fedbench.models import BACKBONES, FOR_VECTORS
 from fedbench.models.base import standardize
 from fedbench.training.channel import size_in_bytes
 from fedbench.training.cuda_graphs.recorders import observed
@@ -34,8 +34,8 @@ def test_the_papers_networks_have_their_usual_size(name, millions):
 
 @pytest.mark.parametrize("shape", [(1, 8, 8), (1, 28, 28), (3, 32, 32), (3, 45, 20)])
 def test_models_fit_any_shape(shape):
-    for build in BACKBONES.values():
-        backbone = build(shape)
+    for name in BACKBONES.keys() - FOR_VECTORS:
+        backbone = BACKBONES[name](shape)
         assert backbone(torch.rand(2, *shape)).shape == (2, backbone.width)
     assert Decoder(5, shape)(torch.rand(2, 5)).shape == (2, *shape)
 

@@ -297,7 +297,7 @@ def test_init_takes_a_name_on_hugging_face(fedbench, monkeypatch):
     )
     cell_of("method: fedavg, model: resnet18, init: some/resnet18.v1, lr: 1e-9")
     assert (fedbench("check", "my work/s.yaml").status, asked) == (0, [])
-    assert "A (pretrained)" in fedbench("run", "my work/s.yaml").out
+    assert "Every row is pretrained" in fedbench("run", "my work/s.yaml").out
     assert asked == [("some/resnet18.v1", "model.safetensors")]
     model = api.load_model(next(Path("runs/cells").iterdir()))
     torch.testing.assert_close(model.backbone.network.conv1.weight, theirs.conv1.weight)

@@ -31,13 +31,13 @@ CELLS = {
 MINE = """
 from dataclasses import dataclass
 import fedbench
-from fedbench.methods.semi_supervised.fixmatch import WeakToStrong
+from fedbench.methods.semi_supervised.fixmatch import Thresholded
 
-class Mine(WeakToStrong):
+class Mine(Thresholded):
     view = fedbench.Contrastive()
 
     @dataclass(frozen=True)
-    class Options(WeakToStrong.Options):
+    class Options(Thresholded.Options):
         pass
 """
 
