@@ -135,7 +135,11 @@ def test_updates_that_are_kept_past_their_turn_raise_and_copies_of_them_give_the
     "name", [name for name, each in registry.methods().items() if hasattr(each, "adjust_gradients")]
 )
 def test_every_method_derived_from_fedavg_calls_its_hooks_with_the_client(name, monkeypatch):
-    run, clients = start(make_cell(name, rounds=1, **CBAFED if name == "cbafed" else {})), set()
-    monkeypatch.setattr(run.method, "adjust_gradients", lambda _, batch: clients.add((batch.unlabeled or batch).client))
-    finish(run)
+    clients = set()
+
+    def noting(method, model, batch):
+        clients.add((batch.unlabeled or batch).client)
+
+    monkeypatch.setattr(registry.method(name), "adjust_gradients", noting)
+    run = finish(start(make_cell(name, rounds=1, **CBAFED if name == "cbafed" else {})))
     assert clients == set(run.method.clients)

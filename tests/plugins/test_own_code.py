@@ -300,7 +300,7 @@ def test_init_takes_a_name_on_hugging_face(fedbench, monkeypatch):
     assert "Every row is pretrained" in fedbench("run", "my work/s.yaml").out
     assert asked == [("some/resnet18.v1", "model.safetensors")]
     model = api.load_model(next(Path("runs/cells").iterdir()))
-    torch.testing.assert_close(model.backbone.network.conv1.weight, theirs.conv1.weight)
+    torch.testing.assert_close(model.model.backbone.network.conv1.weight, theirs.conv1.weight)
 
     refused = fedbench("run", "my work/s.yaml", "--set", "A.model=cnn")
     assert (refused.status, "some/resnet18.v1 is of another model" in refused.err) == (2, True)
