@@ -47,8 +47,12 @@ def restarted(cell, runtime=None):
     return Subject(cell.method, "clients").restarted(cell, runtime or Runtime())
 
 
-@pytest.mark.parametrize("model", MODELS, ids=["everything", "wrapped"])
-@pytest.mark.parametrize("method", METHODS)
+# The second model runs under one method for each way of holding and copying models.
+KINDS = ("fedavg", "local", "pure_fssl", "fedmatch", "fedaux", "fl2", "rscfed", "fedema", "f_byol", "is_fedvae")
+PAIRS = [(method, MODELS[0]) for method in METHODS] + [(method, MODELS[1]) for method in KINDS]
+
+
+@pytest.mark.parametrize(("method", "model"), PAIRS, ids=lambda value: value.rpartition(":")[2])
 def test_scoring_and_resuming_change_no_weight_and_nothing_frozen_moves(method, model):
     values = {"model": model, "train_size": 62, "test_size": 21, "clients": 2, "weight_decay": 0.01}
     scored = train(method, eval_every=1, **values)

@@ -7,8 +7,6 @@ from torch import nn
 
 from fedbench import InputError, ServerOptimizer
 from fedbench.commands.conformance import Subject
-from fedbench.method.base import Method
-from fedbench.plugins import loader, registry
 from fedbench.training.runtime import Runtime
 from fedbench.training.second_device import DEVICE, PretendDevice
 
@@ -32,13 +30,9 @@ def test_the_worked_examples_and_that_buffers_are_plainly_averaged(kind, lr, cha
     assert (model.running_mean.item(), model.weight.item()) == (sum(changes), 1)
 
 
-def averages(method):
-    names = {name for file in loader.files(method) for name in loader.identifiers(file)}
-    return "aggregate" in names and method.aggregate is Method.aggregate
-
-
-@pytest.mark.parametrize("method", [name for name, method in registry.methods().items() if averages(method)])
-def test_it_acts_in_every_method_that_averages(method):
+# `test_hooks.py` holds every method to averaging in `aggregate`.
+@pytest.mark.parametrize("method", ["fedavg", "pseudo_fssl", "fedmatch", "fedu", "rscfed", "xclp"])
+def test_it_acts_in_the_methods_that_average(method):
     values = {"share_weights": True} if "fssl" in method else {}
     plain, stepped = (train(method, rounds=1, server_optimizer=kind, **values) for kind in ("average", "adam"))
     assert hash_of(plain) != hash_of(stepped)
