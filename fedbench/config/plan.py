@@ -35,6 +35,8 @@ class Selection:
     rows: Sequence[str] = ()
     columns: Sequence[str] = ()
     tuned: Path | None = None  # the folder that holds tuned.yaml
+    versus: str | None = None  # a row that the others are compared with
+    target: float | None = None  # an accuracy in percent, for which each row's cost is shown
 
 
 @dataclass(frozen=True)

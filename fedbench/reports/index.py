@@ -11,7 +11,7 @@ _INTRODUCTION = f"""\
 
 {_MARK} from the files in `records/`. Each page names its scale, its
 hardware and the command that measures it again. [Results](../docs/results.md) explains how to read one, and how to
-[add your own records](../docs/results.md#published-leaderboards).
+[add your own records](../docs/publishing.md).
 
 A `quick` table has a small model and a short run. It can neither confirm nor refute a paper's figure. Times are
 wall-clock, on machines that had other work too: [Performance](../docs/performance.md) has the benchmark.
