@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ def run(
     cluster: str | Path | None = None,
     data_dir: str | Path | None = None,
     tuned: bool = False,
+    versus: str | None = None,
+    target: float | None = None,
     dry_run: bool = False,
     quiet: bool = False,
 ) -> pd.DataFrame:
@@ -45,7 +48,7 @@ def run(
     raises `InputError`. A cell that fails or diverges raises nothing, and shows in `status`.
     """
     resources = _resources(out, data_dir, device, jobs, gpu_mode, cluster)
-    selection = _selection(scale, set, rows, columns)
+    selection = replace(_selection(scale, set, rows, columns), versus=versus, target=target)
     outcome = actions.run(_suite(suite), selection, tuned, resources, console(quiet), dry_run)
     failures = {cell: {"status": "failed", "error": error} for cell, error in outcome.unrecorded.items()}
     return pd.DataFrame([line | failures.get(line["cell"], {}) for line in outcome.table.lines()])
@@ -92,10 +95,13 @@ def leaderboard(
     columns: Names = (),
     out: str | Path = DEFAULT_OUT,
     tuned: bool = False,
+    versus: str | None = None,
+    target: float | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Writes a suite's pages from stored results. Returns a line for each scale, row and column, over the seeds."""
-    selection, store = _selection("paper", set, rows, columns), Store(expand_home(out))
+    selection = replace(_selection("paper", set, rows, columns), versus=versus, target=target)
+    store = Store(expand_home(out))
     tables = actions.leaderboard([_suite(suite)], scale, selection, tuned, store, expand_home(to), console(quiet))
     return pd.DataFrame([line for table in tables for line in table.summaries()])
 

@@ -9,6 +9,11 @@ from fedbench.core.errors import InputError
 from fedbench.core.files import RECORDS
 
 Tuned = Annotated[bool, Option("--tuned", help="Use the options that `fedbench tune` found.")]
+Versus = Annotated[str | None, Option(metavar="ROW", help="Add paired differences against this row.")]
+Target = Annotated[
+    float | None,
+    Option(metavar="ACCURACY", help="Add the rounds and bytes that each row needs to reach this percentage."),
+]
 
 
 def run(
@@ -24,6 +29,8 @@ def run(
     cluster: common.Cluster = None,
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
     tuned: Tuned = False,
+    versus: Versus = None,
+    target: Target = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the missing cells and estimate their time.")] = False,
 ) -> None:
     """Run a suite's missing cells, then print its table."""
@@ -34,7 +41,7 @@ def run(
         from fedbench.execution.session import Resources
         from fedbench.store import Store
 
-        selection = Selection(scale, assignments or (), rows or (), columns or ())
+        selection = Selection(scale, assignments or (), rows or (), columns or (), versus=versus, target=target)
         resources = Resources(Store(out), data_dir, device, jobs, gpu_mode, cluster)
         outcome = actions.run(load(suite), selection, tuned, resources, console, dry_run)
     if not (dry_run or outcome.is_clean):
@@ -83,6 +90,8 @@ def leaderboard(
     columns: common.Columns = None,
     out: common.Out = common.DEFAULT_OUT,
     tuned: Tuned = False,
+    versus: Versus = None,
+    target: Target = None,
     data_dir: common.HiddenDataDir = common.DEFAULT_DATA_DIR,
 ) -> None:
     """Write Markdown, figures, CSV and LaTeX from stored results. It trains nothing."""
@@ -95,11 +104,14 @@ def leaderboard(
         from fedbench.commands import publishing
         from fedbench.reports import render
 
-        if suites or scale or assignments or rows or columns or tuned or out != common.DEFAULT_OUT:
+        compares = versus is not None or target is not None
+        if suites or scale or assignments or rows or columns or tuned or compares or out != common.DEFAULT_OUT:
             raise InputError("--published writes every page from its own records, and takes only --to")
         render.say(f"Wrote {publishing.write_pages(Store(to / RECORDS), to)}", common.console())
         return
     if not suites:
         raise InputError("name a suite, or give --published")
-    selection = Selection(assignments=assignments or (), rows=rows or (), columns=columns or ())
+    selection = Selection(
+        assignments=assignments or (), rows=rows or (), columns=columns or (), versus=versus, target=target
+    )
     actions.leaderboard([load(each) for each in suites], scale, selection, tuned, Store(out), to, common.console())
