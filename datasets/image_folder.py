@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedbench import (
     MAX_DATASET_BYTES,
@@ -79,7 +80,8 @@ class ImageFolder(FileSource):
             for part in (train, test)
         )
         owners = np.searchsorted(clients, [str(entry.client) for entry in train]) if clients else None
-        return Dataset(train_split, test_split, owners, tuple(classes), tuple(clients), tuple(notes))
+        test_owners = _test_owners(test, clients, notes)
+        return Dataset(train_split, test_split, owners, tuple(classes), tuple(clients), tuple(notes), test_owners)
 
 
 def _shape(headers: list[image_files.Header], train_size: int, image_size: int | None) -> Shape:
@@ -112,6 +114,8 @@ def _splits(root: Path, notes: list[str]) -> tuple[list[Entry], list[Entry]]:
         _without_wrappers([entry for folder in folders for entry in _entries(folder, root, strays)])
         for folders in (train_folders, test_folders)
     )
+    if len({entry.above for entry in train}) == 1:  # One folder around all the training images is no client's.
+        train, test = ([replace(entry, above=None) for entry in part] for part in (train, test))
     if strays:
         notes.append(f"Files that are no images are not used: {len(strays):,}, such as {strays[0].name}.")
     if not (train and test):
@@ -154,8 +158,6 @@ def _refuse(error: OSError) -> None:
 
 def _without_wrappers(entries: list[Entry]) -> list[Entry]:
     """A level of folders that all have one name, such as `images` in each class, tells neither client nor class."""
-    if len({entry.above for entry in entries}) == 1:
-        entries = [replace(entry, above=None) for entry in entries]
     for level, rest in ((-1, slice(-1)), (0, slice(1, None))):
         labeled = {entry for entry in entries if not (entry.below and is_unlabeled(entry.label))}
         names = {entry.below[level] if len(entry.below) > 1 else None for entry in labeled}
@@ -181,7 +183,8 @@ def _check_depths(train: list[Entry], test: list[Entry]) -> None:
         outer, inner = nested[0].below
         raise InputError(
             f"{nested[0].path.parent} is ambiguous: either '{outer}' or '{inner}' could be the class. "
-            f"Move each image directly into its class's folder. The layout is {LAYOUT}."
+            f"Move each image directly into its class's folder. The layout is {LAYOUT}. "
+            "Where clients have test images of their own, it is <client>/train/<class> and <client>/test/<class>."
         )
 
 
@@ -204,3 +207,14 @@ def _clients(train: list[Entry]) -> list[str]:
     if owned and loose:
         raise InputError(f"{owned[0].path} lies one folder deeper than {loose[0].path}. The layout is {LAYOUT}.")
     return sorted({str(entry.client) for entry in owned})
+
+
+def _test_owners(test: list[Entry], clients: list[str], notes: list[str]) -> NDArray[np.int64] | None:
+    """The number of each test image's client, or -1. None if no client has test images of its own."""
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(clients)}
+    if untrained := sorted({entry.above for entry in test if entry.above and entry.above not in numbers}):
+        notes.append(
+            f"These folders have no training image, so their test images are no client's own: {', '.join(untrained)}."
+        )
+    owners = np.array([numbers.get(entry.above, -1) for entry in test])
+    return owners if (owners >= 0).any() else None

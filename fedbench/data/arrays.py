@@ -16,6 +16,7 @@ Shape = tuple[int, ...]  # an image's channels, height and width, or a vector's 
 
 MAX_DATASET_BYTES = 16 * 2**30  # the largest dataset that is read
 UNLABELED = -1  # the label of an image that has none
+NO_CLIENT = -1  # the owner of a test image that is no client's own
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,15 @@ class Split:
         """The same split, sorted by label and then by image, so that no result depends on where a copy came from."""
         return self.in_order(self.canonical_order())
 
-    def canonical_order(self) -> Indices:
+    def canonical_order(self, ties: Indices | None = None) -> Indices:
+        """The positions in the order of `canonical`. Equal images of one class are sorted by `ties`."""
         rows = np.ascontiguousarray(self.images).reshape(len(self), -1)
-        by_image = np.argsort(rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel(), kind="stable")
+        keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+        if ties is None:
+            by_image = np.argsort(keys, kind="stable")
+        else:
+            by_tie = np.argsort(ties, kind="stable")
+            by_image = by_tie[np.argsort(keys[by_tie], kind="stable")]
         return by_image[np.argsort(self.labels[by_image], kind="stable")]
 
     def in_order(self, order: Indices) -> "Split":
@@ -65,11 +72,15 @@ class Dataset:
     class_names: tuple[str, ...] = ()
     client_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # sentences on how its files were read, and on what was left out
+    test_owners: Indices | None = None  # each test image's client, or -1, if clients have test images of their own
 
     def canonical(self) -> "Dataset":
         order = self.train.canonical_order()
         owners = None if self.owners is None else self.owners[order].astype(np.int64)
-        return replace(self, train=self.train.in_order(order), test=self.test.canonical(), owners=owners)
+        test_order = self.test.canonical_order(self.test_owners)
+        test_owners = None if self.test_owners is None else self.test_owners[test_order].astype(np.int64)
+        train, test = self.train.in_order(order), self.test.in_order(test_order)
+        return replace(self, train=train, test=test, owners=owners, test_owners=test_owners)
 
     @property
     def classes(self) -> int:
@@ -93,8 +104,9 @@ class Dataset:
             digest.update(repr(split.images.shape).encode())
             digest.update(np.ascontiguousarray(split.images).data)
             digest.update(split.labels.astype("<i8").data)
-        if self.owners is not None:
-            digest.update(self.owners.astype("<i8").data)
+        for owners in (self.owners, self.test_owners):
+            if owners is not None:
+                digest.update(owners.astype("<i8").data)
         return digest.hexdigest()[:16]
 
 

@@ -13,12 +13,21 @@ from numpy.typing import NDArray
 from fedbench.core.errors import InputError
 from fedbench.core.files import atomic
 from fedbench.data import pixels, vectors
-from fedbench.data.arrays import MAX_DATASET_BYTES, UNLABELED, Dataset, Split, check_class_names, is_unlabeled
+from fedbench.data.arrays import (
+    MAX_DATASET_BYTES,
+    NO_CLIENT,
+    UNLABELED,
+    Dataset,
+    Indices,
+    Split,
+    check_class_names,
+    is_unlabeled,
+)
 
 Arrays = dict[str, NDArray[Any]]
 
 _REQUIRED = ("x_train", "y_train", "x_test", "y_test")
-_OPTIONAL = ("x_unlabeled", "client_train", "client_unlabeled")
+_OPTIONAL = ("x_unlabeled", "client_train", "client_unlabeled", "client_test")
 _KINDS = {"x": "x", "images": "x", "y": "y", "labels": "y", "client": "client", "clients": "client"}
 _SPLITS = {"train": "train", "test": "test", "unlabeled": "unlabeled", "unlabelled": "unlabeled"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
@@ -48,7 +57,8 @@ def from_arrays(stored: Mapping[str, Any]) -> Dataset:
 
 def write_npz(dataset: Dataset, path: Path) -> None:
     train, test = dataset.train, dataset.test
-    owners: dict[str, Any] = {} if dataset.owners is None else {"client_train": dataset.owners}
+    given = {"client_train": dataset.owners, "client_test": dataset.test_owners}
+    owners: dict[str, Any] = {role: array for role, array in given.items() if array is not None}
     with atomic(path) as file:
         np.savez(file, x_train=train.images, y_train=train.labels, x_test=test.images, y_test=test.labels, **owners)
 
@@ -70,7 +80,7 @@ def _roles(names: list[str]) -> dict[str, str]:
         if role and found.get(role) != role and found.setdefault(role, name) != name:
             raise ValueError(f"both {found[role]} and {name} could be {role}")
     if "x_test" not in found and {"x_val", "y_val"} <= found.keys():
-        found |= {"x_test": found["x_val"], "y_test": found["y_val"]}
+        found |= {f"{kind}_test": found[f"{kind}_val"] for kind in ("x", "y", "client") if f"{kind}_val" in found}
     if missing := [role for role in _REQUIRED if role not in found]:
         advice = f". {_HOW_TO_SPLIT}" * ("x_test" in missing)
         raise ValueError(f"it lacks {', '.join(missing)}; it holds {', '.join(names) or 'nothing'}{advice}")
@@ -118,23 +128,43 @@ def _as_dataset(arrays: Arrays, notes: list[str]) -> Dataset:
     if (more := images.get("x_unlabeled")) is not None:
         train = Split(np.concatenate([train.images, more]), np.append(train.labels, np.full(len(more), UNLABELED)))
     clients, owners = _owners(arrays)
-    return Dataset(
-        train, Split(images["x_test"], np.searchsorted(classes, y_test)), owners, names, clients, tuple(notes)
-    )
+    test = Split(images["x_test"], np.searchsorted(classes, y_test))
+    client_names = tuple(clients.astype(str).tolist())
+    return Dataset(train, test, owners, names, client_names, tuple(notes), _test_owners(arrays, clients))
 
 
-def _owners(arrays: Arrays) -> tuple[tuple[str, ...], NDArray[np.int64] | None]:
-    """The clients' names, and the number of each training image's client."""
+def _owners(arrays: Arrays) -> tuple[NDArray[Any], Indices | None]:
+    """The clients as the arrays name them, and the number of each training image's client."""
     if not {"client_train", "client_unlabeled"} & arrays.keys():
-        return (), None
-    parts = []
-    for split in ("train", "unlabeled"):
-        count, given = len(arrays.get(f"x_{split}", ())), arrays.get(f"client_{split}", np.empty(0))
-        if given.shape not in ((count,), (count, 1)):
-            raise ValueError(f"client_{split} must name a client for each of the {count} images of x_{split}")
-        parts += [given.ravel()] if count else []
-    names, owners = np.unique(np.concatenate(parts), return_inverse=True)
-    return tuple(names.astype(str).tolist()), owners
+        return np.empty(0), None
+    parts = [_clients_of(split, arrays) for split in ("train", "unlabeled")]
+    return np.unique(np.concatenate([part for part in parts if len(part)]), return_inverse=True)
+
+
+def _test_owners(arrays: Arrays, clients: NDArray[Any]) -> Indices | None:
+    """The number of each test image's client, or NO_CLIENT."""
+    if "client_test" not in arrays:
+        return None
+    if not len(clients):
+        raise ValueError("client_test needs client_train, which names the client of each training image")
+    numbers: dict[object, int] = dict.fromkeys((NO_CLIENT, str(NO_CLIENT), ""), NO_CLIENT)
+    # One array may hold the number 3 where the other holds 3.0 or "3".
+    numbers |= {key: number for number, name in enumerate(clients.tolist()) for key in (name, str(name))}
+    owners = []
+    for name in _clients_of("test", arrays).tolist():
+        if (number := numbers.get(name, numbers.get(str(name)))) is None:
+            remedy = "Give -1 for a test image that is no client's own"
+            raise ValueError(f"client_test names the client {name!r}, which has no training image. {remedy}")
+        owners.append(number)
+    return np.array(owners) if max(owners) != NO_CLIENT else None
+
+
+def _clients_of(split: str, arrays: Arrays) -> NDArray[Any]:
+    count, given = len(arrays.get(f"x_{split}", ())), arrays.get(f"client_{split}", np.empty(0))
+    if given.shape not in ((count,), (count, 1)):
+        found = f", but it has shape {given.shape}" * (f"client_{split}" in arrays)
+        raise ValueError(f"client_{split} must name a client for each of the {count} images of x_{split}{found}")
+    return given.ravel()
 
 
 def _as_images(splits: Arrays, notes: list[str]) -> Arrays:

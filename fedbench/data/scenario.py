@@ -9,7 +9,7 @@ from fedbench.core.errors import Impossible
 from fedbench.core.seeding import stream
 from fedbench.core.settings import Settings
 from fedbench.data import partition
-from fedbench.data.arrays import UNLABELED, Dataset, Indices, Rows, Split
+from fedbench.data.arrays import NO_CLIENT, UNLABELED, Dataset, Indices, Rows, Split
 from fedbench.data.dealing import deal, natural_clients
 from fedbench.data.labeling import Labeling
 from fedbench.data.own_partition import Partition
@@ -51,6 +51,7 @@ class Scenario:
     scored: Split  # the validation images if there are any, else the test images
     public: NDArray[np.uint8] | None
     server_labeled: Split | None = None
+    scored_owners: Indices | None = None  # each scored image's client, or NO_CLIENT, if clients have their own
 
     @property
     def label_count(self) -> int:
@@ -108,11 +109,12 @@ def build(
         shards.append(Shard(Rows(dataset.train.images, held), labels[held], len(labeled), given[labeled]))
     server_labeled = Split(dataset.train.images[at_server], given[at_server]) if len(at_server) else None
     scored = dataset.train[validation] if size.validation else fixed_subset(dataset.test, settings.test_size)
+    scored_owners = None if size.validation else _test_owners(settings, seed, dataset)
     public = None
     if public_dataset or size.held_out:
         images = public_dataset.train.images if public_dataset else dataset.train.images[held_out]
         public = images[stream(seed, "public").permutation(len(images))[: settings.public_size]]
-    return Scenario(dataset.classes, shards, scored, public, server_labeled)
+    return Scenario(dataset.classes, shards, scored, public, server_labeled, scored_owners)
 
 
 def _of_chosen_clients(settings: Settings, seed: int, dataset: Dataset) -> Indices:
@@ -121,6 +123,16 @@ def _of_chosen_clients(settings: Settings, seed: int, dataset: Dataset) -> Indic
         return np.arange(len(dataset.train))
     assert dataset.owners is not None
     return np.flatnonzero(np.isin(dataset.owners, natural_clients(settings, seed, dataset.owners)))
+
+
+def _test_owners(settings: Settings, seed: int, dataset: Dataset) -> Indices | None:
+    """The client of each test image in use, numbered as the shards are. None unless the clients are the data's own."""
+    if settings.partition != "natural" or dataset.test_owners is None:
+        return None
+    assert dataset.owners is not None
+    owners = dataset.test_owners[_fixed_positions(dataset.test, settings.test_size)]
+    taken = natural_clients(settings, seed, dataset.owners)
+    return np.where(np.isin(owners, taken), np.searchsorted(taken, owners), NO_CLIENT)
 
 
 def partition_inputs(settings: Settings) -> dict[str, object]:
@@ -147,6 +159,11 @@ def participant_count(settings: Settings) -> int:
 
 def fixed_subset(split: Split, size: int | None) -> Split:
     """A stratified subset that is the same for every seed."""
+    positions = _fixed_positions(split, size)
+    return split if len(positions) == len(split) else split[positions]
+
+
+def _fixed_positions(split: Split, size: int | None) -> Indices:
     if size is None or size >= len(split):
-        return split
-    return split[partition.stratified_split(split.labels, size, stream(0, "fixed subset"))[0]]
+        return np.arange(len(split))
+    return partition.stratified_split(split.labels, size, stream(0, "fixed subset"))[0]

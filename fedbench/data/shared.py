@@ -18,15 +18,17 @@ def file_of(data: Description, folder: Path) -> Path:
 
 
 def write(dataset: Dataset, path: Path) -> None:
-    arrays = (dataset.train.images, dataset.train.labels, dataset.test.images, dataset.test.labels, dataset.owners)
+    arrays = (dataset.train.images, dataset.train.labels, dataset.test.images, dataset.test.labels)
+    owners = (dataset.owners, dataset.test_owners)
     with atomic(path, durable=False) as file:
-        write_tensors([None if array is None else torch.from_numpy(array) for array in arrays], file)
+        write_tensors([None if array is None else torch.from_numpy(array) for array in arrays + owners], file)
 
 
 def loader(folder: Path) -> Loader:
     def load(data: Description) -> Dataset:
-        *tensors, owners = torch.load(file_of(data, folder), mmap=True, weights_only=True)
-        arrays = [tensor.numpy() for tensor in tensors]
-        return Dataset(Split(*arrays[:2]), Split(*arrays[2:]), None if owners is None else owners.numpy())
+        tensors = torch.load(file_of(data, folder), mmap=True, weights_only=True)
+        arrays = [tensor.numpy() for tensor in tensors[:4]]
+        owners, test_owners = (None if tensor is None else tensor.numpy() for tensor in tensors[4:])
+        return Dataset(Split(*arrays[:2]), Split(*arrays[2:]), owners, test_owners=test_owners)
 
     return load

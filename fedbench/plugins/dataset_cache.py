@@ -16,6 +16,7 @@ from fedbench.data.arrays import Dataset, Split
 
 SLOW_SECONDS = 1  # A dataset that is read faster is not worth a copy.
 _NAMES = ("class_names", "client_names", "notes")
+_OWNERS = ("owners", "test_owners")
 _CLOCK_SLACK_NS = 2 * 10**9  # Some file systems round their times this much.
 
 _data_dir: Path | None = None
@@ -42,7 +43,9 @@ def cached(source: Path, variant: object, readers: list[Path], read: Callable[[]
         about = json.loads(stored["about"].item())
         if about["stamp"] == stamp(sorted(_files(source))):
             train, test = (Split(stored[f"x_{part}"], stored[f"y_{part}"]) for part in ("train", "test"))
-            return Dataset(train, test, stored.get("owners"), *(tuple(about[key]) for key in _NAMES))
+            owners, test_owners = (stored.get(key) for key in _OWNERS)
+            class_names, client_names, notes = (tuple(about[key]) for key in _NAMES)
+            return Dataset(train, test, owners, class_names, client_names, notes, test_owners)
 
     started = time.time_ns()
     dataset = read()
@@ -67,7 +70,7 @@ def _files(path: Path) -> Iterator[tuple[str, int, int, int]]:
 def _write(dataset: Dataset, about: dict[str, str], entry: Path) -> None:
     arrays = {"x_train": dataset.train.images, "y_train": dataset.train.labels}
     arrays |= {"x_test": dataset.test.images, "y_test": dataset.test.labels}
-    arrays |= {} if dataset.owners is None else {"owners": dataset.owners}
+    arrays |= {key: owners for key in _OWNERS if (owners := getattr(dataset, key)) is not None}
     text = json.dumps(about | {key: getattr(dataset, key) for key in _NAMES})
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # The images may be private.
     with atomic(entry, durable=False) as file:
