@@ -12,13 +12,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fedbench.cell import Cell
-from fedbench.core.errors import Diverged
+from fedbench.core.errors import Diverged, InputError
 from fedbench.core.seeding import stream
 from fedbench.data.arrays import Indices, Split
 from fedbench.data.partition import stratified_split
 from fedbench.data.scenario import Scenario, Shard
 from fedbench.evaluation import embeddings
-from fedbench.evaluation.classifiers import Evaluator, accuracy, class_hits, local_accuracy
+from fedbench.evaluation.classifiers import Evaluator
+from fedbench.evaluation.predictions import Predictions
+from fedbench.evaluation.scores import Accuracies, AllScores
 from fedbench.method.base import Method
 from fedbench.method.state import MethodState
 from fedbench.models import NearestNeighbors
@@ -27,6 +29,7 @@ from fedbench.store import CellFolder, Metrics
 from fedbench.training.batches import Client, as_float
 from fedbench.training.federation import Federation
 from fedbench.training.inference import evaluating, infer
+from fedbench.training.metrics import SCORE_NAMES
 from fedbench.training.runtime import Runtime
 
 CURVE_BANK = 2000  # labeled training images that the probe is fitted on at each point of the curve
@@ -40,7 +43,8 @@ def embedding_spread(features: Tensor) -> float:
 class ProbeEvaluator(Evaluator):
     """Scores encoders with a probe.
 
-    The probe is fitted on all clients' labeled images for `accuracy`, and on one client's for `local_accuracy`.
+    The probe is fitted on all clients' labeled images for `accuracy` and the scores like it. For a client's own scores,
+    such as its local accuracy, it is fitted on that client's labeled images.
     """
 
     def __init__(self, cell: Cell, data: Scenario, device: torch.device) -> None:
@@ -57,8 +61,8 @@ class ProbeEvaluator(Evaluator):
             probe, _ = self._fit(bank, self._bank.labels)
             neighbors = NearestNeighbors(bank, torch.from_numpy(self._bank.labels).to(self.device), self.data.classes)
             own = {
-                "curve_accuracy": accuracy(self._hits(probe, features, scored), scored),
-                "knn_accuracy": accuracy(self._hits(neighbors, features, scored), scored),
+                "curve_accuracy": self._predictions(probe, features, scored).accuracy(),
+                "knn_accuracy": self._predictions(neighbors, features, scored).accuracy(),
                 "embedding_spread": embedding_spread(features),
             }
             if decoder := method.decoder(clients[0]):
@@ -69,27 +73,29 @@ class ProbeEvaluator(Evaluator):
         return {name: fmean(values) for name, values in scores.items()}
 
     def final(self, method: Method) -> dict[str, Any]:
-        scores: dict[str, list[float]] = defaultdict(list)
+        scores: dict[str, Accuracies] = defaultdict(lambda: Accuracies(self.data), {"": AllScores(self.data)})
+        logs: dict[str, list[float]] = defaultdict(list)
         scored, self.fitted = self.data.scored, []
         sizes = [shard.labeled for shard in self.data.shards]
         for encoder, clients in _clients_by_encoder(method).items():
             training = torch.cat([self._features(encoder, own, clients[0]) for own in self._labeled()])
             features = self._features(encoder, scored, clients[0])
-            readouts = {f"{name}_": head for name, head in method.readouts(clients[0]).items()}
-            for prefix, head in ({"": nn.Identity()} | readouts).items():
+            for prefix, head in _heads_by_prefix(method, clients[0]).items():
                 read_training, read_features = _apply(head, training), _apply(head, features)
                 probe, logged = self._fit(read_training, self._labels)
                 self.fitted += [probe] * self.cell.is_probe_row
-                logged["accuracy"] = accuracy(self._hits(probe, read_features, scored), scored)
+                scores[prefix].add(self._predictions(probe, read_features, scored), len(clients))
                 for name, value in logged.items():
-                    scores[prefix + name] += [value] * len(clients)
+                    logs[prefix + name] += [value] * len(clients)
                 shards = read_training.split(sizes)
                 for index in (client.index for client in clients if sizes[client.index]):
                     probe, _ = self._fit(shards[index], self.data.shards[index].given)
-                    hits = self._hits(probe, read_features, scored)
-                    scores[f"{prefix}local_accuracy"] += local_accuracy(hits, scored, self.data.shards[index])
-        means = {name: fmean(values) for name, values in scores.items() if values}
-        return means | {"readouts": list(method.readouts(method.clients[0]))}
+                    scores[prefix].add_local(self._predictions(probe, read_features, scored), index)
+        return (
+            {name: fmean(values) for name, values in logs.items()}
+            | {prefix + name: value for prefix, own in scores.items() for name, value in own.summary().items()}
+            | {"readouts": list(method.readouts(method.clients[0]))}
+        )
 
     def illustrate(self, method: Method, folder: CellFolder) -> None:
         """Stores a t-SNE map and any reconstructions, made with the first client's models."""
@@ -130,8 +136,18 @@ class ProbeEvaluator(Evaluator):
         probe.round(probe.clients)
         return probe.predictor(probe.clients[0]), federation.end()
 
-    def _hits(self, probe: nn.Module, features: Tensor, split: Split) -> Indices:
-        return class_hits(_apply(probe, features), split, self.data.classes, "the probe")
+    def _predictions(self, probe: nn.Module, features: Tensor, split: Split) -> Predictions:
+        return Predictions(_apply(probe, features), split.labels, self.data.classes, "the probe")
+
+
+def _heads_by_prefix(method: Method, client: Client) -> dict[str, nn.Module]:
+    """What the probe reads the features through, by the prefix of its scores' names."""
+    heads: dict[str, nn.Module] = {"": nn.Identity()}
+    for name, head in method.readouts(client).items():
+        if f"{name}_accuracy" in SCORE_NAMES:
+            raise InputError(f"rename the readout '{name}', because `{name}_accuracy` is one of FedBench's own scores")
+        heads[f"{name}_"] = head
+    return heads
 
 
 def _clients_by_encoder(method: Method) -> dict[nn.Module, list[Client]]:

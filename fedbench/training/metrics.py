@@ -19,6 +19,13 @@ SHOWN = -2  # replaces a label that the method can see
 # Four counts: unlabeled images, those with a pseudo-label, those whose true class is also known, and the correct ones.
 _BATCH_COUNTS = "pseudo-label counts"
 
+# The names of the evaluation's scores. What a method logs under one of them is recorded as `logged_<name>`.
+SCORE_NAMES = frozenset(
+    {"accuracy", "balanced_accuracy", "macro_f1", "ece", "class_accuracy"}
+    | {"local_accuracy", "worst_client", "client_accuracy", "own_test_accuracy", "client_own_test_accuracy"}
+    | {"curve_accuracy", "curve_local_accuracy", "knn_accuracy"}
+)
+
 Owner = int | str  # a client's index, or the name of a learner on the server
 
 
@@ -102,7 +109,8 @@ class RoundMetrics:
         metrics = {f"{owner}_loss": loss for owner, loss in losses.items() if isinstance(owner, str)}
         if client_losses := [loss for owner, loss in losses.items() if isinstance(owner, int)]:
             metrics |= {"loss": fmean(client_losses), "active_clients": len(client_losses)}
-        metrics |= {name: float(mean) for name, mean in self._values.items() if name != _BATCH_COUNTS}
+        logged = {name: float(mean) for name, mean in self._values.items() if name != _BATCH_COUNTS}
+        metrics |= {f"logged_{name}" if name in SCORE_NAMES else name: value for name, value in logged.items()}
         return metrics | self._pseudo_label_scores()
 
     def _pseudo_label_scores(self) -> dict[str, float]:
