@@ -63,7 +63,8 @@ def measure(part: str) -> Pins:
         return _method(part)
     if part in BACKBONES:
         shape = (32,) if part in FOR_VECTORS else SHAPE
-        return {"default": _network(lambda: BACKBONES[part](shape), _uniform(8, *shape))}
+        build, images = partial(BACKBONES[part], shape), _uniform(8, *shape)
+        return {"default": _network(build, images), "head": _network(lambda: fedbench.Classifier(build(), 10), images)}
     if part in _VIEW_CASES:
         views = {case: getattr(fedbench, part)(**values) for case, values in _VIEW_CASES[part].items()}
         pins = {case: {"images": _sketch(view(_uniform(256, 3, 16, 16), _rng()))} for case, view in views.items()}

@@ -24,12 +24,12 @@ rows:
   Gaussian EM: {method: gaussian_em, rounds: 21}
   FedNCM: {method: fedncm, rounds: 1}
   Fed3R: {method: fed3r, rounds: 1}
-  FixMatch: {method: fixmatch}
-  FlexMatch: {method: flexmatch}
-  FreeMatch: {method: freematch}
-  SAGE: {method: sage}
-  ProxyFL: {method: proxyfl, projection_size: 64, tuning_epochs: 1}
-  FedDB: {method: feddb, full_batch: false}
+  FixMatch: {method: fixmatch, view_dropout: &strong 0.9}
+  FlexMatch: {method: flexmatch, view_dropout: *strong}
+  FreeMatch: {method: freematch, view_dropout: *strong}
+  SAGE: {method: sage, view_dropout: *strong}
+  ProxyFL: {method: proxyfl, view_dropout: *strong, projection_size: 64, tuning_epochs: 1}
+  FedDB: {method: feddb, view_dropout: *strong, full_batch: false}
   XCLP: {method: xclp, rounds: 2, local_epochs: 10, hash_bits: 1024}
   SemiFed: {method: semifed}
   FedMatch: {method: fedmatch, <<: &adam {optimizer: adam, lr: 3e-3}}
@@ -40,6 +40,8 @@ rows:
   FedProx: {method: fedprox}
   FedAvg: {method: fedavg, labeled: 1.0, labeled_clients: null, role: ceiling}
   Labels only: {method: fedavg, role: floor}
+  Labels only with a hidden layer: {method: fedavg, role: reference, <<: *fssl}
+  Untrained hidden layer: {method: linear_probe, encoder: untrained, model: mlp, role: reference}
 
 columns:
   CIFAR-10 4 α=0.1: {dataset: cifar10, labels_per_class: 4, alpha: 0.1}
@@ -63,25 +65,26 @@ tune:
   Local-prior EM:
   Gaussian EM:
   Fed3R:
-  FixMatch: &weak_to_strong
+  FixMatch: &thresholded
     lr: &lr {low: 0.03, high: 3, log: true}
+    consistency_weight: &weight {low: 0.01, high: 1, log: true}
     confidence: {low: 0.7, high: 0.999}
-    view_dropout: &dropout {low: 0.1, high: 0.9}
-  FlexMatch: {lr: *lr, consistency_weight: &weight {low: 0.01, high: 1, log: true}, view_dropout: *dropout}
-  FreeMatch: {lr: *lr, consistency_weight: *weight, threshold_decay: [0.5, 0.9, 0.99]}
-  SAGE: *weak_to_strong
-  ProxyFL: {lr: *lr, contrast_weight: *weight, view_dropout: *dropout}
-  FedDB: *weak_to_strong
-  XCLP: {lr: *lr, spread: {low: 0.5, high: 0.99}}
+  FlexMatch: *thresholded
+  FreeMatch: {lr: *lr, consistency_weight: *weight, threshold_decay: [0.9, 0.99, 0.999]}
+  SAGE: *thresholded
+  ProxyFL: {lr: *lr, consistency_weight: *weight, contrast_weight: *weight}
+  FedDB: *thresholded
+  XCLP: {lr: *lr, spread: {low: 0.1, high: 0.99}}
   SemiFed: {lr: *lr, consistency_weight: *weight, agreement: {low: 0.2, high: 1}}
-  FedMatch: {lr: &adam_lr {low: 1e-4, high: 0.03, log: true}, consistency_weight: {low: 1e-3, high: 10, log: true}}
+  FedMatch: {lr: &adam_lr {low: 3e-4, high: 0.1, log: true}, consistency_weight: {low: 1e-3, high: 30, log: true}}
   Pseudo-FSSL shared: {lr: *adam_lr, tau: {low: 0.01, high: 1, log: true}}
-  Pure-FSSL shared: {lr: *adam_lr, reconstruction_weight: {low: 1, high: 1000, log: true}}
+  Pure-FSSL shared: {lr: *adam_lr, reconstruction_weight: {low: 0.1, high: 1000, log: true}}
   IS-FedVAE: {lr: *adam_lr, kl_weight: {low: 0.01, high: 10, log: true}}
-  f-SimCLR: {lr: *adam_lr, temperature: {low: 0.05, high: 1, log: true}, view_dropout: *dropout}
+  f-SimCLR: {lr: *adam_lr, temperature: {low: 0.05, high: 1, log: true}, view_dropout: &dropout {low: 0.1, high: 0.9}}
   FedProx: {lr: *lr, mu: {low: 1e-3, high: 0.3, log: true}}
   FedAvg: &supervised {lr: *lr, view_dropout: *dropout}
   Labels only: *supervised
+  Labels only with a hidden layer: {lr: *adam_lr, view_dropout: *dropout}
 
 figures:
   Accuracy against traffic: {kind: cost, columns: [CIFAR-10 4 α=0.1]}
@@ -103,3 +106,4 @@ scales:
       Pure-FSSL shared: *short
       IS-FedVAE: *short
       f-SimCLR: *short
+      Labels only with a hidden layer: *short

@@ -17,6 +17,13 @@ class PlainVectors(Backbone):
     def forward(self, vectors: Tensor) -> Tensor:
         return vectors / DEVIATION
 
+    def new_head(self, classes: int) -> nn.Linear:
+        """Close to zero. A few labels never train most directions, so larger weights would stay as noise."""
+        head = super().new_head(classes)
+        nn.init.normal_(head.weight, std=1e-3)
+        nn.init.zeros_(head.bias)
+        return head
+
 
 class OneHiddenLayer(Backbone):
     """For vectors: one hidden layer of 256 units, with ReLU."""
