@@ -34,6 +34,13 @@ class Backbone(nn.Module):
         self.load_state_dict(self.state_dict() | exported)
 
 
+def near_zero(head: nn.Linear) -> nn.Linear:
+    """For pretrained features. A few labels never train most directions, so larger weights would stay as noise."""
+    nn.init.normal_(head.weight, std=1e-3)
+    nn.init.zeros_(head.bias)
+    return head
+
+
 class Variant(NamedTuple):
     """The settings that change how a backbone is built."""
 

@@ -6,12 +6,12 @@ from functools import cache
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fedbench.core.errors import InputError, unknown
 from fedbench.data.arrays import Shape
-from fedbench.models.base import Backbone
+from fedbench.models.base import Backbone, near_zero
 
 PREFIX = "timm/"
 _PIXELS_AT_ONCE = 2**20
@@ -80,6 +80,9 @@ class Pretrained(Backbone):
         resized = F.interpolate(images, (self.size, self.size), mode=mode, antialias=True).clamp(0, 1)
         features: Tensor = self.network((resized - self.mean) / self.deviation)  # Grey spreads over the channels.
         return features
+
+    def new_head(self, classes: int) -> nn.Linear:
+        return near_zero(super().new_head(classes))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return _blank, (self.name,), vars(self)  # Its class is made at run time, and has no importable name.

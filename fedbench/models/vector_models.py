@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from fedbench.data.arrays import Shape
 from fedbench.data.vectors import DEVIATION
-from fedbench.models.base import Backbone
+from fedbench.models.base import Backbone, near_zero
 
 
 class PlainVectors(Backbone):
@@ -18,11 +18,7 @@ class PlainVectors(Backbone):
         return vectors / DEVIATION
 
     def new_head(self, classes: int) -> nn.Linear:
-        """Close to zero. A few labels never train most directions, so larger weights would stay as noise."""
-        head = super().new_head(classes)
-        nn.init.normal_(head.weight, std=1e-3)
-        nn.init.zeros_(head.bias)
-        return head
+        return near_zero(super().new_head(classes))
 
 
 class OneHiddenLayer(Backbone):
