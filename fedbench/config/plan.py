@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fedbench.config import layers, overrides, tuned
 from fedbench.config.document import Given
 from fedbench.config.networks import with_start
 from fedbench.config.overrides import Overrides
+from fedbench.config.scores import OWN_TEST_ACCURACY
 from fedbench.config.suite import MAX_CELLS, PAPER, Layer, Suite
 from fedbench.config.tuned import Finding, Place, Tuned
 from fedbench.core.errors import InputError, unknown
@@ -58,7 +60,7 @@ class Tuning:
 
     values: dict[str, Any]
     finding: Finding | None  # None if they were edited by hand
-    is_stale: bool  # whether the settings or the code have changed since
+    is_stale: bool  # whether the settings, the score or the code have changed since
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,7 @@ class Planner:
         self.columns = _selected("column", selection.columns, suite.columns)
         if selection.scale not in suite.scales:
             raise InputError(f"--scale: {unknown('scale', selection.scale, suite.scales)}")
+        _check_comparisons(selection, suite, self.rows)
         self.scale = suite.scales[selection.scale]
         self.overrides = overrides.parse(selection.assignments, suite)
         self.seeds = self.overrides.seeds or suite.seeds_at(selection.scale)
@@ -147,6 +150,9 @@ class Planner:
             notices.append("--tuned changes nothing: the columns or `--set ROW.KEY` give every tuned key.")
         # Ordered by seed, so that every entry has a first result early and later seeds add precision.
         slots = [Slot(*place, replace(cell, seed=seed)) for seed in self.seeds for place, cell in cells.items()]
+        if self.suite.rank_by == OWN_TEST_ACCURACY and not any(map(_may_have_own_test_images, cells.values())):
+            needs = "`partition: natural`, no `validation`, and a dataset whose clients have test images of their own"
+            raise InputError(f"{self.suite.path}: `rank_by: {OWN_TEST_ACCURACY.name}` needs {needs}")
         due = [place for place in needed if place[0] in self.suite.tune] if self.selection.tuned else []
         return Plan(
             self.suite, self.selection, slots, notices, tuning, [each for each in due if each not in found.layers]
@@ -210,6 +216,10 @@ class Planner:
             if keepers:
                 kept = f"these keep their own {'number of labels' if key in _BUDGET else key}: {', '.join(keepers)}"
                 notices.append(f"{given.origin}: {kept}. `--set ROW.{key}=...` overrides them.")
+        if (target := self.selection.target) and target < 1:
+            notices.append(
+                f"--target is in percent, so this is {target:g}%. For {100 * target:g}%, give {100 * target:g}."
+            )
         return notices
 
     def _read_tuned(self, places: list[Place]) -> Tuned:
@@ -243,7 +253,12 @@ class Planner:
         finding = found.findings.get(place)
         if finding is None or any(finding.values.get(key) != value for key, value in values.items()):
             return Tuning(values, None, is_stale=False)
-        return Tuning(values, finding, is_stale=finding.untuned_cell != self.untuned_id(*place))
+        now = self.untuned_id(*place), self.suite.rank_by.on_validation.name
+        return Tuning(values, finding, is_stale=(finding.untuned_cell, finding.score) != now)
+
+
+def _may_have_own_test_images(cell: Cell) -> bool:
+    return cell.settings.partition == "natural" and not cell.settings.validation
 
 
 def _selected(kind: str, names: Sequence[str], available: Collection[str]) -> list[str]:
@@ -251,6 +266,19 @@ def _selected(kind: str, names: Sequence[str], available: Collection[str]) -> li
         if name not in available:
             raise InputError(f"--{kind}s: {unknown(kind, name, available)}")
     return [name for name in available if name in names or not names]
+
+
+def _check_comparisons(selection: Selection, suite: Suite, rows: list[str]) -> None:
+    versus, target = selection.versus, selection.target
+    if versus is not None:
+        if not isinstance(versus, str) or versus not in suite.rows:
+            raise InputError(f"--versus: {unknown('row', str(versus), suite.rows)}")
+        if versus not in rows:
+            raise InputError(f"--versus: the row '{versus}' is not selected. Add it to --rows.")
+        if len(rows) == 1:
+            raise InputError(f"--versus: the table has no other row to compare with '{versus}'")
+    if target is not None and (isinstance(target, bool) or not isinstance(target, Real) or not 0 <= target <= 100):
+        raise InputError(f"--target must be an accuracy in percent, from 0 to 100, not {target!r}")
 
 
 def _check_layers(suite: Suite, given: Overrides) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedbench.config import document, figures, search
+from fedbench.config import document, figures, scores, search
 from fedbench.config.document import Given
 from fedbench.config.values import check_options, checked
 from fedbench.core.errors import InputError, unknown
@@ -30,6 +30,7 @@ _KEYS = (
     "columns",
     "grid",
     "seeds",
+    "rank_by",
     "reported",
     "scales",
     "tune",
@@ -64,6 +65,7 @@ class Suite:
     rows: dict[str, Row]
     columns: dict[str, Layer]
     seeds: list[int]
+    rank_by: scores.Score
     reported: dict[str, dict[str, float]]  # row -> column -> the paper's accuracy
     scales: dict[str, Scale]
     tune: dict[str, search.Space]  # for the rows that have a range
@@ -141,6 +143,7 @@ def from_document(root: Given, path: Path) -> Suite:
         rows=rows,
         columns=columns,
         seeds=[0] if top["seeds"].value is None else seed_list(top["seeds"]),
+        rank_by=scores.parse(top["rank_by"]),
         reported=_reported(top["reported"], rows, columns),
         scales=_scales(top["scales"], rows),
         tune=search.parse(top["tune"], {name: row.method for name, row in rows.items()}),

@@ -11,6 +11,7 @@ from filelock import FileLock
 from ruamel.yaml import YAML
 
 from fedbench.config import document
+from fedbench.config.scores import ACCURACY
 from fedbench.config.suite import PAPER, Layer, Suite
 from fedbench.core.errors import InputError
 from fedbench.core.files import write_text
@@ -26,6 +27,7 @@ class Finding:
     validation_images: int
     untuned_cell: str  # the cell's id without tuning, which shows whether the suite has changed since
     tuned_on: str | None = None  # the column in which the study ran, if it serves the others too
+    score: str = ACCURACY.name  # what the study optimized
 
 
 @dataclass(frozen=True)

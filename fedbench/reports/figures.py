@@ -1,20 +1,23 @@
 """Draws a suite's figures: learning curves, final metrics against a swept key or the traffic, and t-SNE maps."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from fedbench.config.figures import COST, ROUND, TSNE, FigureSpec
-from fedbench.reports import plotting
-from fedbench.reports.table import Entry, Summary, Table
+from fedbench.config.scores import SCORES
+from fedbench.reports import cost_figure, plotting
+from fedbench.reports.entry import Entry, Summary, curve
+from fedbench.reports.table import Table
 
-_LABELS = {
-    "accuracy": "Accuracy (%)",
-    "local_accuracy": "Local accuracy (%)",
+_LABELS = {name: f"{score.title} (%)" for name, score in SCORES.items()} | {
     "pseudo_labeled": "Pseudo-labeled (%)",
     "pseudo_label_precision": "Precision of pseudo-labels (%)",
     "knn_accuracy": "kNN accuracy (%)",
@@ -22,9 +25,9 @@ _LABELS = {
     "reconstruction_error": "Reconstruction error (MSE)",
     "effective_sample_size": "Effective samples in a batch",
 }
-_SAMPLED_SCORE = "Curves may be scored on a sample, so their last points can differ from the table."
-_SAMPLED_PROBE = "A curve's probe may be fitted on a sample, and score less than the table's."
-_MARKERS, _COLOURS = "osD^vPX", 10
+_SAMPLED_SCORE = "The last point is the table's figure. Earlier ones may be scored on a sample."
+_SAMPLED_PROBE = "The last point is the table's figure. Before it, a probe may be fitted on a sample, and score less."
+_MARKS_ON_A_CURVE = 6
 _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 
 
@@ -35,12 +38,8 @@ class _Line:
 
 
 def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
-    """Draws a figure to `path`. Returns False if none of its cells has finished."""
-    entries = {
-        (row, column): entry
-        for (row, column), entry in table.entries.items()
-        if row in spec.rows and column in spec.columns
-    }
+    """Draws a figure to `path`, a PNG or a PDF. Returns False if none of its cells has finished."""
+    entries = _entries(spec, table)
     if not any(entry.done for entry in entries.values()):
         return False
     if spec.kind == TSNE:
@@ -69,11 +68,7 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
             shown[title].append(entry)
 
     names = _in_colour_order(list(dict.fromkeys(name for lines in panels.values() for name in lines)), table)
-    heading = _heading(spec, table)
-    if spec.x == ROUND and {"accuracy", "local_accuracy"} & set(spec.y):
-        is_probed = any(entry.cell.probe for entry in entries.values())
-        heading += f"\n{_SAMPLED_PROBE if is_probed else _SAMPLED_SCORE}"
-    with plotting.panels(heading, len(panels), path) as axes:
+    with plotting.panels(_heading(spec, table), len(panels), path) as axes:
         first: dict[tuple[str, ...], Axes] = {}
         for ((metric, title), lines), panel in zip(panels.items(), axes, strict=True):
             datasets = sorted({entry.cell.data.fingerprint for entry in shown[title]})
@@ -85,10 +80,24 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
     return True
 
 
+def caption(spec: FigureSpec, table: Table) -> list[str]:
+    """The sentences that a reader of the figure needs beside its title."""
+    scale = f"{table.plan.selection.scale.capitalize()} scale"
+    if spec.kind == TSNE:
+        return [f"{scale}, t-SNE of unseen images, marked by class."]
+    sentences = [f"{scale}, {f'mean ± sd of {table.seeds} seeds' if table.seeds > 1 else 'one seed'}."]
+    if spec.kind != COST and spec.x == ROUND and SCORES.keys() & spec.y:
+        is_probed = any(entry.cell.probe for entry in _entries(spec, table).values())
+        sentences.append(_SAMPLED_PROBE if is_probed else _SAMPLED_SCORE)
+    return sentences
+
+
 def _heading(spec: FigureSpec, table: Table) -> str:
-    seeds = len(next(iter(table.entries.values())).cells)
-    spread = f"mean ± sd of {seeds} seeds" if seeds > 1 else "one seed"
-    return f"{spec.title}\n{table.plan.selection.scale} scale, {spread}"
+    return "\n".join([spec.title, *caption(spec, table)])
+
+
+def _entries(spec: FigureSpec, table: Table) -> dict[tuple[str, str], Entry]:
+    return {at: entry for at, entry in table.entries.items() if at[0] in spec.rows and at[1] in spec.columns}
 
 
 def _in_colour_order(names: list[str], table: Table) -> list[str]:
@@ -96,37 +105,23 @@ def _in_colour_order(names: list[str], table: Table) -> list[str]:
 
     A row keeps its colour in every figure of a page, if there are enough colours.
     """
-    return table.rows if len(table.rows) <= _COLOURS and set(names) <= set(table.rows) else names
+    return table.rows if len(table.rows) <= plotting.COLOURS and set(names) <= set(table.rows) else names
 
 
 def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
-    """Plots each entry's score against its traffic.
-
-    An entry that sends nothing cannot go on a log axis, so it is a dashed line.
-    """
+    """Plots each entry's score against its traffic: as a scatter plot, or as a list if its points would touch."""
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*entries, strict=True))
     order = _in_colour_order(rows, table)
-    with plotting.panels(_heading(spec, table), len(spec.y) * len(columns), path) as axes:
-        for (metric, column), panel in zip(product(spec.y, columns), axes, strict=True):
+    points: dict[tuple[str, str], list[cost_figure.Point]] = {place: [] for place in product(spec.y, columns)}
+    for metric, column, row in product(spec.y, columns, rows):
+        score, up, down = (entries[row, column].summary(name) for name in (metric, "bytes_up", "bytes_down"))
+        if score and up and down:
+            points[metric, column].append(cost_figure.Point(row, order.index(row), score, up.mean + down.mean))
+    listed = max(map(len, points.values())) if any(map(cost_figure.is_crowded, points.values())) else 0
+    with plotting.panels(_heading(spec, table), len(points), path, listed) as axes:
+        for ((metric, column), own), panel in zip(points.items(), axes, strict=True):
             panel.set_title(_title(column, [entries[row, column] for row in rows]))
-            panel.set(xlabel="Bytes sent, up and down", ylabel=_LABELS.get(metric, metric))
-            sizes = []
-            for row in rows:
-                number = order.index(row)
-                entry, colour = entries[row, column], f"C{number % _COLOURS}"
-                score, up, down = (entry.summary(name) for name in (metric, "bytes_up", "bytes_down"))
-                if not (score and up and down):
-                    continue
-                label = _label(row)
-                if sent := up.mean + down.mean:
-                    marker = _MARKERS[number % len(_MARKERS)]
-                    panel.errorbar(sent, score.mean, score.deviation, fmt=colour + marker, alpha=0.8, label=label)
-                    sizes.append(sent)
-                else:
-                    panel.axhline(score.mean, color=colour, linestyle="--", label=f"{label} (sends nothing)")
-            panel.set(xscale="log", xlim=(min(sizes, default=1) / 3, max(sizes, default=1) * 3))
-            panel.xaxis.set(major_locator=LogLocator(subs=(1, 3), numticks=6), major_formatter=EngFormatter("B"))
-            panel.xaxis.set_minor_formatter(NullFormatter())
+            (cost_figure.listing if listed and own else cost_figure.scatter)(panel, own, _LABELS.get(metric, metric))
     return True
 
 
@@ -134,11 +129,6 @@ def _title(name: str, entries: list[Entry]) -> str:
     if any(entry.count("diverged") for entry in entries):
         return f"{name} (without diverged seeds)"
     return f"{name} (seeds missing)" if any(len(entry.done) < len(entry.cells) for entry in entries) else name
-
-
-def _label(name: str) -> str:
-    """The leading space keeps matplotlib from hiding a name that starts with an underscore."""
-    return f" {name}"
 
 
 def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
@@ -150,13 +140,20 @@ def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: T
                 maps[f"{row}, {column}\n{embedding['of']}, seed {seed}"] = embedding
     if not maps:
         return False
-    heading = f"{spec.title}\n{table.plan.selection.scale} scale, t-SNE of unseen images, coloured by class"
-    with plotting.panels(heading, len(maps), path) as axes:
+    with plotting.panels(_heading(spec, table), len(maps), path) as axes:
         for (title, embedding), panel in zip(maps.items(), axes, strict=True):
-            colours = "tab10" if max(embedding["labels"]) < 10 else "turbo"
-            limits = (-0.5, max(9, *embedding["labels"]) + 0.5)
-            x, y = zip(*embedding["points"], strict=True)
-            panel.scatter(x, y, s=6, c=embedding["labels"], cmap=colours, clim=limits, linewidths=0)
+            points, labels = np.array(embedding["points"]), np.array(embedding["labels"])
+            classes = labels.max() + 1
+            are_few = classes <= plotting.COLOURS
+            for label in np.unique(labels):
+                panel.scatter(
+                    *points[labels == label].T,
+                    s=rcParams["lines.markersize"] ** 2 / 3,
+                    color=f"C{label}" if are_few else colormaps["turbo"](label / classes),
+                    marker=plotting.series(label)["marker"],
+                    linewidths=0,
+                    label=str(label) if are_few else None,
+                )
             panel.set_title(title)
             panel.set_axis_off()
     return True
@@ -167,7 +164,7 @@ def _add_curve(line: _Line, entry: Entry, metric: str, last_round: int) -> None:
     for record in entry.done.values():
         # A training metric of the same name must not fill the rounds between evaluations.
         name = f"curve_{metric}" if any(f"curve_{metric}" in metrics for metrics in record.rounds) else metric
-        for metrics in record.rounds:
+        for metrics in curve(record):
             if (value := metrics.get(name)) is not None:
                 for x in {1, last_round} if line.is_flat else {metrics["round"]}:
                     line.points[x].append(value)
@@ -181,15 +178,17 @@ def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool)
             continue
         x, number = list(summaries), names.index(name)
         means, reach = [each.mean for each in summaries.values()], [each.deviation or 0 for each in summaries.values()]
-        marker = "" if line.is_flat or len(x) > 20 else _MARKERS[number % len(_MARKERS)]
-        colour, style = f"C{number % _COLOURS}", "--" if line.is_flat else "-"
-        axes.plot(x, means, colour, linestyle=style, marker=marker, ms=4, label=_label(name))
+        style = plotting.series(number)
+        style["linestyle"] = "--" if line.is_flat else "-" if number < len(plotting.MARKERS) else ":"
+        if is_curve and (step := math.ceil(len(x) / _MARKS_ON_A_CURVE)) > 1:
+            style["markevery"] = (number % step, step)  # Staggered, so that curves that coincide keep their markers.
+        axes.plot(x, means, label=plotting.label(name), **style)
         low, high = ([mean + sign * sd for mean, sd in zip(means, reach, strict=True)] for sign in (-1, 1))
-        axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.12, linewidth=0)
         everywhere += x
     if not everywhere:
-        axes.text(0.5, 0.5, "No finished cell has this metric.", ha="center", transform=axes.transAxes)
+        axes.text(0.5, 0.5, "No finished cell\nhas this metric.", ha="center", transform=axes.transAxes)
     elif is_curve:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     elif 0 < _LOG_SPAN * min(everywhere) <= max(everywhere):
         axes.set_xscale("log")

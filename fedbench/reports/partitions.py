@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from fedbench.core.files import atomic
 from fedbench.data.arrays import Indices
 from fedbench.data.scenario import Scenario
-from fedbench.reports.page import Grid
+from fedbench.reports.grid import Grid
 
 MAX_CLASS_COLUMNS = 12
 

@@ -1,9 +1,10 @@
-"""Renders a leaderboard. In every format, a user's text is escaped so that it is never read as markup."""
+"""Renders a leaderboard as Markdown, as CSV and for the terminal. A user's text is never read as markup."""
 
 import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from csv import DictWriter
+from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -12,34 +13,15 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from fedbench.reports.page import Grid, Page
+from fedbench.reports.grid import Grid
+from fedbench.reports.page import Page
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "α": r"$\alpha$",
-    "τ": r"$\tau$",
-}
+_MAX_PLOTS_SHOWN = 4  # More plots of studies than this are linked.
 
 
 def one_line(text: str) -> str:
     """Without line breaks or control characters."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
-
-
-def _lines(grid: Grid, escape: Callable[[str], str], bold: str) -> list[list[str]]:
-    return [
-        [bold.format(escape(text)) if (row, column) in grid.bold else escape(text) for column, text in enumerate(line)]
-        for row, line in enumerate(grid.body)
-    ]
 
 
 def markdown_text(text: str) -> str:
@@ -49,50 +31,43 @@ def markdown_text(text: str) -> str:
 
 def markdown_table(grid: Grid) -> str:
     header = [[markdown_text(text) for text in grid.header], [":--"] + ["--:"] * (len(grid.header) - 1)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in header + _lines(grid, markdown_text, "**{}**"))
+    body = [
+        [f"**{text}**" if (row, at) in grid.bold else text for at, text in enumerate(map(markdown_text, line))]
+        for row, line in enumerate(grid.body)
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in header + body)
 
 
-def markdown(page: Page, figures: Mapping[str, str]) -> str:
-    """The page as Markdown. `figures` maps each figure's title to a file beside the page."""
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    file: str  # beside the page
+    caption: str = ""
+    pdf: str = ""  # the same picture for a paper
+
+
+def markdown(page: Page, figures: Sequence[Picture], study_plots: Sequence[Picture] = ()) -> str:
     blocks = [f"# {markdown_text(page.title)}", markdown_text(page.scale)]
     for grid in page.grids:
         blocks += [
-            f"## {grid.title}",
+            f"## {markdown_text(grid.title)}",
             markdown_text(grid.caption),
             markdown_table(grid),
             *map(markdown_text, grid.notes),
         ]
-    for title, file in figures.items():
-        blocks += [f"## {markdown_text(title)}", f"![]({quote(file)})"]
+    are_linked = len(study_plots) > _MAX_PLOTS_SHOWN
+    for picture in figures if are_linked else [*figures, *study_plots]:
+        blocks += [f"## {markdown_text(picture.title)}", f"![]({quote(picture.file)})"]
+        if picture.pdf:
+            blocks.append(f"[PDF]({quote(picture.pdf)}), to be captioned: {markdown_text(picture.caption)}")
+    if are_linked:
+        links = (f"- {markdown_text(plot.title)} ([plot]({quote(plot.file)}))" for plot in study_plots)
+        blocks += ["## Studies", "\n".join(links)]
     blocks += ["## Notes", *(markdown_text(remark) for remark in page.remarks)]
     return "\n\n".join([*blocks, "To run it:", f"    {one_line(page.command)}"]) + "\n"
 
 
-def latex(page: Page) -> str:
-    """The accuracy table, for a document that loads booktabs."""
-
-    def escape(text: str) -> str:
-        return one_line(text).translate(str.maketrans(_LATEX))
-
-    grid = page.grids[0]
-    body = [" & ".join(line) + r" \\" for line in _lines(grid, escape, r"\textbf{{{}}}")]
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{escape(' '.join([f'{page.title}.', grid.caption, *grid.notes, page.scale]))}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
-        r"\toprule",
-        " & ".join(escape(text) for text in grid.header) + r" \\",
-        r"\midrule",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def csv(lines: list[dict[str, Any]]) -> str:
+def csv(names: Sequence[str], lines: list[dict[str, Any]]) -> str:
     def as_text(value: Any) -> Any:
         """A leading apostrophe keeps a spreadsheet from running text as a formula."""
         if not isinstance(value, str):
@@ -100,8 +75,8 @@ def csv(lines: list[dict[str, Any]]) -> str:
         return "'" * value.lstrip().startswith(tuple("=+-@")) + re.sub(r"[\x00-\x1f]", " ", value)
 
     text = io.StringIO()
-    writer = DictWriter(text, list(lines[0]), lineterminator="\n")
-    writer.writeheader()
+    writer = DictWriter(text, names, lineterminator="\n")
+    writer.writerow({name: as_text(name) for name in names})
     writer.writerows({name: as_text(value) for name, value in line.items()} for line in lines)
     return text.getvalue()
 

@@ -16,7 +16,7 @@ from fedbench.config.tuned import Finding, Place
 from fedbench.core.options import Choice, LogUniform
 from fedbench.data.sizes import sizes
 from fedbench.reports import plotting, sqlite
-from fedbench.reports.page import Grid, assignments
+from fedbench.reports.grid import Grid, assignments
 from fedbench.store import Store
 from fedbench.tuning.sampler import as_trial
 from fedbench.tuning.study import Study, Trial
@@ -39,8 +39,10 @@ def grid(studies: Sequence[Study]) -> Grid:
             counts + " (no other values exist)" * study.is_exhausted,
         ]
 
-    caption = "Validation accuracy on one seed. The best trial is optimistic: test it with `fedbench run --tuned`."
-    header = ["Study", "Best options", "Best", "Default", "Gain", "Trials"]
+    objective = studies[0].objective
+    caption = f"Validation {objective.noun} on one seed.{' Lower is better.' * (objective.sign < 0)}"
+    caption += " The best trial is optimistic: test it with `fedbench run --tuned`."
+    header = ["Study", "Best options", "Best", "Default", "Gain" if objective.sign > 0 else "Change", "Trials"]
     return Grid("Tuning", caption, header, [line(study) for study in studies])
 
 
@@ -53,6 +55,7 @@ def findings(studies: Sequence[Study], planner: Planner) -> dict[Place, Finding]
             validation_images=sizes(study.default.settings, study.default.data).validation,
             untuned_cell=planner.untuned_id(*place),
             tuned_on=planner.suite.tune_on,
+            score=study.objective.name,
         )
         for study in studies
         if (best := study.best)
@@ -99,7 +102,7 @@ def _scatter(study: Study, key: str, axes: Axes) -> None:
         if trials := [trial for trial in shown if trial.status == status]:
             along_bottom = axes.get_xaxis_transform()
             axes.plot(positions(trials), [0.03] * len(trials), "x", color=colour, label=status, transform=along_bottom)
-    axes.set(xlabel=key, ylabel="Validation accuracy (%)")
+    axes.set(xlabel=key, ylabel=f"Validation {study.objective.noun} (%)")
     axes.margins(0.1)
     if isinstance(search, LogUniform) and all(position > 0 for position in positions(shown)):
         axes.set_xscale("log")
@@ -113,10 +116,11 @@ def copy_to_optuna(studies: Sequence[Study], store: Store) -> None:
             trials = [
                 as_trial(study.space, t.values, t.score, _STATES.get(t.status, TrialState.FAIL)) for t in study.trials
             ]
-            copy = optuna.create_study(storage=storage, study_name=study.id, direction="maximize", load_if_exists=True)
+            direction = "maximize" if study.objective.sign > 0 else "minimize"
+            copy = optuna.create_study(storage=storage, study_name=study.id, direction=direction, load_if_exists=True)
             if any(old.state != new.state for old, new in zip(copy.trials, trials, strict=False)):
                 optuna.delete_study(study_name=study.id, storage=storage)
-                copy = optuna.create_study(storage=storage, study_name=study.id, direction="maximize")
+                copy = optuna.create_study(storage=storage, study_name=study.id, direction=direction)
             copy.set_user_attr("name", study.name)
             copy.add_trials(trials[len(copy.trials) :])
         storage.engine.dispose()

@@ -5,9 +5,11 @@ from statistics import median
 from typing import Any
 
 from fedbench.cell import Cell
+from fedbench.config.scores import ACCURACY, Score
 from fedbench.config.search import Space
 from fedbench.config.tuned import Place
 from fedbench.core.digests import digest
+from fedbench.core.errors import InputError
 from fedbench.core.seeding import stream
 from fedbench.store import FINISHED, Record, Store, read_json, write_json
 from fedbench.tuning import sampler
@@ -20,8 +22,8 @@ class Trial:
     values: Values
     cell: Cell
     status: str = "pending"  # or done, diverged, failed, pruned
-    score: float | None = None  # validation accuracy after the last round
-    halfway_score: float | None = None
+    score: float | None = None  # on the validation images after the last round
+    halfway_score: float | None = None  # always an accuracy, which is what the rounds measure
 
 
 @dataclass
@@ -30,12 +32,15 @@ class Study:
     space: Space
     prune: bool
     places: list[Place]
+    objective: Score = ACCURACY
     trials: list[Trial] = field(default_factory=list)
     is_exhausted: bool = False
 
     @property
     def id(self) -> str:
-        return digest([self.default.id, {key: repr(search) for key, search in self.space.items()}, self.prune], 16)
+        space = {key: repr(search) for key, search in self.space.items()}
+        objective = [self.objective.name] * (self.objective != ACCURACY)
+        return digest([self.default.id, space, self.prune, *objective], 16)
 
     @property
     def name(self) -> str:
@@ -44,8 +49,9 @@ class Study:
 
     @property
     def best(self) -> Trial | None:
-        """The finished trial with the highest score. A tie goes to the earliest, so it keeps the default."""
-        return max((trial for trial in self.trials if trial.status == "done"), key=_score, default=None)
+        """The finished trial with the best score. A tie goes to the earliest, so it keeps the default."""
+        merits = self._merits([trial for trial in self.trials if trial.status == "done"])
+        return self.trials[max(merits, key=merits.__getitem__)] if merits else None
 
     @property
     def pause_round(self) -> int | None:
@@ -97,21 +103,27 @@ class Study:
                 trial.status = "pruned"
                 return
         if record.status in FINISHED or has_run:
-            trial.status, trial.score = record.status, record.result.get("accuracy")
+            trial.status, trial.score = record.status, record.result.get(self.objective.name)
+        if trial.status == "done" and trial.score is None:
+            raise InputError(
+                f"{self.name} cannot be tuned for `{self.objective.name}`, which the cell {trial.cell.id} did not "
+                "record. If an earlier FedBench made it, delete its folder or give another --out."
+            )
+
+    def _merits(self, trials: list[Trial]) -> dict[int, float]:
+        """The scores by trial number, with a sign that makes higher better."""
+        return {trial.number: self.objective.sign * trial.score for trial in trials if trial.score is not None}
 
     def _propose(self, number: int) -> Values | None:
         if number == 0:
             return {key: self.default.value(key) for key in self.space}
         visible = self.visible(number)
-        worst = min((trial.score for trial in visible if trial.score is not None), default=0.0)
+        merits = self._merits(visible)
+        worst = min(merits.values(), default=0.0 if self.objective.sign > 0 else -100.0)
         # A failure says nothing of the values. Divergence and pruning do, and count as the worst score.
-        scores = {trial.number: max(worst, _score(trial)) for trial in visible if trial.status != "failed"}
+        scores = {trial.number: merits.get(trial.number, worst) for trial in visible if trial.status != "failed"}
         seed = int(stream(self.default.seed, "tuning", round_number=number).integers(2**31))
         return sampler.propose(self.space, [(trial.values, scores.get(trial.number)) for trial in self.trials], seed)
-
-
-def _score(trial: Trial) -> float:
-    return trial.score or 0
 
 
 def _restored(stored: dict[str, Any]) -> Values:

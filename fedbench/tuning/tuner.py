@@ -91,5 +91,5 @@ def _info(study: Study, trial: Trial) -> RunInfo:
 def _study_info(study: Study) -> StudyInfo:
     tags = {"study": study.id, "trials": str(len(study.trials))}
     if best := study.best:
-        tags |= {"best_values": json.dumps(best.values), "best_validation_accuracy": f"{best.score:.2f}"}
+        tags |= {"best_values": json.dumps(best.values), f"best_validation_{study.objective.name}": f"{best.score:.2f}"}
     return StudyInfo(study.id, f"Study of {study.name}", tags)
