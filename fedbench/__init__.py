@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fedbench._public import *  # noqa: F403
+    from fedbench.api import clean as clean
     from fedbench.api import leaderboard as leaderboard
     from fedbench.api import run as run
+    from fedbench.api import status as status
     from fedbench.api import tune as tune
     from fedbench.commands.load_model import load_model as load_model
     from fedbench.commands.pipeline import Pipeline as Pipeline
 
-_HOMES = dict.fromkeys(("run", "tune", "leaderboard"), "api")
+_HOMES = dict.fromkeys(("run", "tune", "leaderboard", "status", "clean"), "api")
 _HOMES |= {"load_model": "commands.load_model", "Pipeline": "commands.pipeline"}
 
 

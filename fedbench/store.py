@@ -1,6 +1,7 @@
 """The files of each cell. Every report is derived from them."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +17,21 @@ from fedbench.core.files import RECORDS, atomic, write_text
 
 FORMAT = 1
 FINISHED = ("done", "diverged")
+_STATUS = re.compile(rb'\{\s*"format": %d,\s*"status": "(\w+)"' % FORMAT)
+_ROUND = re.compile(rb'"round": (\d+)')
+_SECONDS = re.compile(rb'"seconds": ([\d.]+)')
+_LOCK = ".lock"
+_FILES = (
+    "result.json",
+    "weights.pt",
+    "checkpoint.pt",
+    "traceback.txt",
+    "reconstructions.png",
+    "embedding.json",
+    "metrics.json",
+    ".code",
+    "settings.json",
+)
 _FOLDER = re.compile(r"""(?<![^\s'"(])/(?:(?!\s/)[^'":\n])*/""")
 
 Metrics = dict[str, float]
@@ -64,12 +80,60 @@ class CellFolder:
         self.traceback = path / "traceback.txt"
         self.reconstructions = path / "reconstructions.png"
 
+    @property
+    def lock_file(self) -> Path:
+        return self.path / _LOCK
+
     def lock(self) -> BaseFileLock:
         self.path.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.path / ".lock")
+        return FileLock(self.lock_file)
 
     def is_finished(self) -> bool:
         return self._read("result").get("status") in FINISHED and bool(self._read("settings") and self._read("metrics"))
+
+    def is_started(self) -> bool:
+        return (self.path / "settings.json").exists()
+
+    def description(self) -> dict[str, Any]:
+        """The `cell` of its record, or an empty dict."""
+        return self._read("settings")
+
+    def result(self) -> dict[str, Any]:
+        return self._read("result")
+
+    def status(self) -> str:
+        """The status of its record. It parses as little as it can, since a command may ask thousands of cells."""
+        start = _STATUS.match(self._bytes("result", 100))
+        return start[1].decode() if start else str(self._read("result").get("status", "pending"))
+
+    def rounds_done(self) -> int:
+        """The number of rounds in its record, found without parsing their metrics."""
+        content = self._bytes("metrics")
+        last = _ROUND.match(content, max(0, content.rfind(b'"round": ')))
+        return int(last[1]) if last else 0
+
+    def seconds_per_round(self) -> float | None:
+        """The mean time of its rounds after the first, whose time includes any preparation."""
+        content, rounds = self._bytes("metrics"), self.rounds_done()
+        first = _SECONDS.search(content, max(0, content.find(b'"round": ')))
+        last = _SECONDS.match(content, max(0, content.rfind(b'"seconds": ')))
+        return (float(last[1]) - float(first[1])) / (rounds - 1) if first and last and rounds > 1 else None
+
+    def has_foreign_files(self) -> bool:
+        """Whether it holds anything that FedBench did not write."""
+        return any(each.name not in (*_FILES, _LOCK) and not each.match(".*.partial") for each in self.path.iterdir())
+
+    def delete(self) -> None:
+        """Deletes the files that FedBench wrote, and the folder if it is then empty.
+
+        The result goes first, so that an interrupted call leaves an unfinished cell. The caller holds the lock.
+        """
+        self._clear_attempt()
+        for name in _FILES:
+            (self.path / name).unlink(missing_ok=True)
+        with suppress(OSError):  # Windows deletes no lock that is held.
+            self.lock_file.unlink(missing_ok=True)
+            self.path.rmdir()
 
     def weights_are_final(self) -> bool:
         return self._read("result").get("status") == "done" and self.weights.exists()
@@ -138,6 +202,13 @@ class CellFolder:
     def _read(self, name: str) -> dict[str, Any]:
         return read_json(self.path / f"{name}.json")
 
+    def _bytes(self, name: str, count: int = -1) -> bytes:
+        try:
+            with (self.path / f"{name}.json").open("rb") as file:
+                return file.read(count)
+        except FileNotFoundError:
+            return b""
+
 
 class Store:
     """An output folder."""
@@ -160,15 +231,20 @@ class Store:
     def folder(self, cell_id: str) -> CellFolder:
         return CellFolder(self.root / "cells" / cell_id)
 
+    def cell_ids(self) -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.root / "cells") as entries:
+            return sorted(each.name for each in entries if each.is_dir())
+        return []
+
     def inputs(self) -> dict[str, dict[str, Any]]:
         """The inputs of every stored cell, by id.
 
         A damaged record is skipped here, and reported only by the table that it belongs to.
         """
-        for path in sorted((self.root / "cells").glob("*/")):
-            if path.name not in self._inputs:
+        for each in self.cell_ids():
+            if each not in self._inputs:
                 with suppress(InputError, KeyError):
-                    self._inputs[path.name] = read_json(path / "settings.json")["inputs"]
+                    self._inputs[each] = self.folder(each).description()["inputs"]
         return self._inputs
 
     def study(self, study_id: str) -> Path:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from fedbench.cli import check, data, listing, records, suites, ui
+from fedbench.cli import check, data, listing, output_folder, records, suites, ui
+from fedbench.core import packages
 from fedbench.core.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +19,8 @@ app = typer.Typer(
 app.command()(suites.run)
 app.command()(suites.tune)
 app.command()(suites.leaderboard)
+app.command()(output_folder.status)
+app.command()(output_folder.clean)
 app.command()(records.merge)
 app.command()(records.publish)
 app.command()(check.check)
@@ -44,9 +47,17 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 if all is done, 1 if some cell failed, and 2 on bad input."""
+    """Exits with 0 if all is done, 1 if some cell failed, 2 on bad input, and 3 if a time limit left work."""
     try:
         app(arguments, prog_name="fedbench")
     except (InputError, OSError) as error:
-        print("error:", re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(error)), file=sys.stderr)  # It quotes the user's text.
-        sys.exit(2)
+        _refuse(error)
+    except ModuleNotFoundError as error:
+        if error.name not in packages.OPTIONAL:
+            raise
+        _refuse(packages.missing(error.name, "this command"))
+
+
+def _refuse(error: Exception) -> None:
+    print("error:", re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(error)), file=sys.stderr)  # It quotes the user's text.
+    sys.exit(2)

@@ -43,6 +43,14 @@ DataDir = Annotated[
 ]
 # For the commands that read only a user's own data, which is cached in that folder.
 HiddenDataDir = Annotated[Path, Option(hidden=True, envvar="FEDBENCH_DATA", callback=_data_dir)]
+# For the commands that read no dataset. It does not import the plug-ins, which takes seconds.
+PlainDataDir = Annotated[
+    Path,
+    Option(metavar="DIR", envvar="FEDBENCH_DATA", file_okay=False, callback=expand_home, help="Where the caches are."),
+]
+TimeLimit = Annotated[
+    str | None, Option(metavar="TIME", help="Stop within this time, such as 50m. The exit status is 3 if work remains.")
+]
 Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cells to run at once. Default: one per core or GPU.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 GpuMode = Annotated[

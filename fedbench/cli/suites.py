@@ -7,6 +7,9 @@ from typer import Argument, Exit, Option
 from fedbench.cli import common
 from fedbench.core.errors import InputError
 from fedbench.core.files import RECORDS
+from fedbench.execution.time_limit import TimeLimit
+
+WORK_REMAINS = 3
 
 Tuned = Annotated[bool, Option("--tuned", help="Use the options that `fedbench tune` found.")]
 Versus = Annotated[str | None, Option(metavar="ROW", help="Add paired differences against this row.")]
@@ -32,8 +35,13 @@ def run(
     versus: Versus = None,
     target: Target = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the missing cells and estimate their time.")] = False,
+    debug: Annotated[
+        bool, Option("--debug", help="Run the cells in this process, for a debugger or a profiler.")
+    ] = False,
+    time_limit: common.TimeLimit = None,
 ) -> None:
     """Run a suite's missing cells, then print its table."""
+    limit = TimeLimit.parse(time_limit)  # It also counts the imports below.
     with common.resumable() as console:
         from fedbench.commands import actions
         from fedbench.config.plan import Selection
@@ -42,8 +50,10 @@ def run(
         from fedbench.store import Store
 
         selection = Selection(scale, assignments or (), rows or (), columns or (), versus=versus, target=target)
-        resources = Resources(Store(out), data_dir, device, jobs, gpu_mode, cluster)
+        resources = Resources(Store(out), data_dir, device, jobs, gpu_mode, cluster, debug, limit)
         outcome = actions.run(load(suite), selection, tuned, resources, console, dry_run)
+    if outcome.work_remains:
+        raise Exit(WORK_REMAINS)
     if not (dry_run or outcome.is_clean):
         raise Exit(1)
 
@@ -63,8 +73,10 @@ def tune(
     cluster: common.Cluster = None,
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
     dry_run: Annotated[bool, Option("--dry-run", help="Count the missing trials and estimate their time.")] = False,
+    time_limit: common.TimeLimit = None,
 ) -> None:
     """Search for each row's best options with Optuna, on validation data."""
+    limit = TimeLimit.parse(time_limit)
     with common.resumable() as console:
         from fedbench.commands import actions
         from fedbench.config.plan import Selection
@@ -73,8 +85,10 @@ def tune(
         from fedbench.store import Store
 
         selection = Selection(scale, assignments or (), rows or (), columns or ())
-        resources = Resources(Store(out), data_dir, device, jobs, gpu_mode, cluster)
-        studies = actions.tune(load(suite), selection, trials, prune, resources, console, dry_run)
+        resources = Resources(Store(out), data_dir, device, jobs, gpu_mode, cluster, time_limit=limit)
+        studies, work_remains = actions.tune(load(suite), selection, trials, prune, resources, console, dry_run)
+    if work_remains:
+        raise Exit(WORK_REMAINS)
     failed = any(study.best is None or "failed" in (trial.status for trial in study.trials) for study in studies)
     if failed and not dry_run:
         raise Exit(1)

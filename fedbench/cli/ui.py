@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from fedbench.cli import common
+from fedbench.core import packages
 from fedbench.core.errors import InputError
 
 LOOPBACK = "127.0.0.1"
@@ -21,6 +22,7 @@ def ui(
     from fedbench.reports.mlflow import tracking
     from fedbench.store import Store
 
+    packages.require("mlflow", "`ui`")
     database = Store(out).mlflow_database
     if os.environ.get("MLFLOW_TRACKING_URI") and not database.exists():
         raise InputError("runs go to the server in MLFLOW_TRACKING_URI, so open that in a browser")

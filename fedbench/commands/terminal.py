@@ -2,7 +2,10 @@
 
 import sys
 
+from rich.cells import cell_len
 from rich.console import Console
+
+from fedbench.reports.words import one_line
 
 
 def console(quiet: bool = False) -> Console:
@@ -20,3 +23,16 @@ def console(quiet: bool = False) -> Console:
         force_jupyter=False,
         force_terminal=is_terminal,
     )
+
+
+def print_columns(lines: list[list[str]], console: Console) -> None:
+    """Prints aligned columns, and cuts nothing. Rich's own tables take seconds for thousands of lines."""
+    texts = {text: one_line(text) for line in lines for text in line}
+    lengths = {text: len(shown) if shown.isascii() else cell_len(shown) for text, shown in texts.items()}
+    widths = [max(map(lengths.__getitem__, column)) for column in zip(*lines, strict=True)]
+    padded = (
+        "  ".join(texts[text] + " " * (width - lengths[text]) for text, width in zip(line, widths, strict=True))
+        for line in lines
+    )
+    if not console.quiet:
+        print("\n".join(line.rstrip() for line in padded), file=console.file)

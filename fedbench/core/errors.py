@@ -1,6 +1,7 @@
 """The errors that FedBench reports as a message instead of a traceback."""
 
 import traceback
+from bdb import BdbQuit
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -25,6 +26,8 @@ def explained(error: BaseException) -> str:
     """A message for an error in a user's code, with a remedy if the cause lies in FedBench."""
     if isinstance(error, SystemExit):
         return f"the code called sys.exit({error.code!r})"
+    if isinstance(error, BdbQuit):
+        return "the code stopped at a breakpoint, which needs `run --debug`"
     functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
     if "parameters_to_vector" in functions:
         return "parameters_to_vector cannot flatten the built-in models. Use fedbench.to_vector and from_vector."

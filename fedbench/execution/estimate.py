@@ -17,6 +17,7 @@ from fedbench.models import Classifier
 from fedbench.models.base import Variant
 from fedbench.models.cpu.layers import accelerate
 from fedbench.plugins import loader, registry
+from fedbench.reports.words import in_words as in_words
 from fedbench.training.optimizer import Optimizer, OptimizerState
 
 Network = tuple[str, Shape, Variant]
@@ -127,8 +128,8 @@ class Forecast:
         self._last_seen: dict[str, float] = {}
         self._estimated = self._observed = float(self._PRIOR_SECONDS)
 
-    def add(self, key: str, seconds: float) -> None:
-        self._estimates[key] = self._left[key] = seconds
+    def add(self, key: str, seconds: float, share_done: float = 0) -> None:
+        self._estimates[key], self._left[key] = seconds, seconds * (1 - share_done)
 
     def advance(self, key: str, share_done: float, now: float) -> None:
         left = self._estimates[key] * (1 - share_done)
@@ -142,13 +143,11 @@ class Forecast:
         return 1 - sum(self._left.values()) / sum(self._estimates.values())
 
     @property
+    def pace(self) -> float:
+        """The observed time over the estimated time."""
+        return self._observed / self._estimated
+
+    @property
     def seconds_left(self) -> float:
         left = self._left.values()
-        return max(sum(left) / self.workers, max(left, default=0)) * self._observed / self._estimated
-
-
-def in_words(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 1.5 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
+        return max(sum(left) / self.workers, max(left, default=0)) * self.pace

@@ -16,6 +16,7 @@ class WorkerSlot:
     number: int = 0  # its index among the machine's workers, which selects the GPU
     memory: int | None = None  # bytes that it may use
     gpu_mode: str = "eager"
+    killed_at: float | None = None  # by `time.time()`, if the command has a time limit
 
 
 @dataclass(frozen=True)
@@ -33,5 +34,6 @@ class Update:
     share_done: float
     new_metrics: bool = False
     ended: bool = False
+    has_begun: bool = False  # The job was just given to a worker, so its share is not yet known.
     is_busy: bool = False  # The job ended at once, because another command is running the cell.
     error: str | None = None  # a failure that could not be stored

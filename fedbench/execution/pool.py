@@ -4,16 +4,20 @@ import pickle
 import queue
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
 from filelock import Timeout
 
 from fedbench.cell import Cell
+from fedbench.execution import time_limit
 from fedbench.execution.messages import Job, Update, WorkerSlot
 from fedbench.execution.process import WorkerProcess
 from fedbench.execution.staging import Staging
 from fedbench.store import CellFolder, Store
+
+POLL_SECONDS = 0.5
 
 
 class _Worker:
@@ -28,7 +32,7 @@ class Pool:
 
     def __init__(self, slots: Sequence[WorkerSlot], store: Store, staging: Staging) -> None:
         self._store, self._staging = store, staging
-        self._vacant = deque(slots)
+        self._vacant, self._deadline = deque(slots), slots[0].killed_at
         self._workers: list[_Worker] = []
         self._waiting: deque[tuple[str, Job]] = deque()
         self._inbox: queue.SimpleQueue[tuple[_Worker, Update | None]] = queue.SimpleQueue()
@@ -49,10 +53,10 @@ class Pool:
     def updates(self) -> Iterator[tuple[str, Update]]:
         """Runs the submitted cells, and any that are submitted meanwhile, until each has ended or paused."""
         while True:
-            self._dispatch()
+            yield from self._dispatch()
             if not any(worker.task for worker in self._workers):
                 return
-            worker, update = self._inbox.get()
+            worker, update = self._receive()
             if worker not in self._workers:
                 continue
             cause = self._retire(worker) if update is None else ""
@@ -70,7 +74,13 @@ class Pool:
             else:
                 yield key, update
 
-    def _dispatch(self) -> None:
+    def _receive(self) -> tuple[_Worker, Update | None]:
+        while True:
+            time_limit.check(self._deadline)
+            with suppress(queue.Empty):
+                return self._inbox.get(timeout=POLL_SECONDS)
+
+    def _dispatch(self) -> Iterator[tuple[str, Update]]:
         while self._waiting:
             worker = next((worker for worker in self._workers if worker.task is None), None)
             if worker is None:
@@ -79,6 +89,7 @@ class Pool:
                 worker = self._start_worker()
             worker.task = self._waiting.popleft()
             worker.process.send(pickle.dumps(worker.task[1]))
+            yield worker.task[0], Update(0, has_begun=True)
 
     def _start_worker(self) -> _Worker:
         self._workers.append(_Worker(self._vacant.popleft(), self._inbox))

@@ -6,16 +6,16 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-from fedbench.execution.estimate import Forecast, in_words
-from fedbench.reports.render import one_line
+from fedbench.execution.estimate import Forecast
+from fedbench.reports.words import in_words, one_line
 
 SECONDS_BETWEEN_LINES = 60
 
 
 class Display:
-    def __init__(self, console: Console, forecast: Forecast, total: int) -> None:
+    def __init__(self, console: Console, forecast: Forecast, total: int, with_bars: bool = True) -> None:
         self._console, self._forecast, self._total = console, forecast, total
-        self._ended = 0
+        self._has_bars, self._ended = with_bars and console.is_terminal, 0
         self._last_line = time.monotonic()
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
@@ -25,7 +25,7 @@ class Display:
             console=console,
             transient=True,
             refresh_per_second=2,
-            disable=not console.is_terminal,
+            disable=not self._has_bars,
         )
         self._overall = self._bars.add_task("All cells", total=1, note="")
         self._running: dict[str, TaskID] = {}
@@ -35,7 +35,7 @@ class Display:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._console.is_terminal:
+        if self._has_bars:
             self._bars.stop()
 
     def advance(self, key: str, label: str, share_done: float) -> None:
@@ -44,7 +44,7 @@ class Display:
         self._bars.update(self._running[key], completed=share_done)
         note = f"{self._ended}/{self._total}, {self._time_left()}"
         self._bars.update(self._overall, completed=self._forecast.share_done, note=note)
-        if not self._console.is_terminal and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
+        if not self._has_bars and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             self._line(f"{self._forecast.share_done:.1%} of the work is done, {self._time_left()}")
 
     def end(self, key: str, outcome: str) -> None:

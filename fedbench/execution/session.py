@@ -1,31 +1,39 @@
 """One command's workers, progress display and MLflow mirror."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console
 
 from fedbench.cell import Cell
+from fedbench.config.plan import Slot
 from fedbench.config.suite import Suite
 from fedbench.core.errors import InputError
 from fedbench.execution import devices, estimate, gpus
-from fedbench.execution.estimate import Forecast, in_words
-from fedbench.execution.messages import WorkerSlot
+from fedbench.execution.estimate import Forecast
+from fedbench.execution.in_process import InProcess
+from fedbench.execution.manifest import Entry, Manifest, Progress, Publisher
+from fedbench.execution.messages import Update, WorkerSlot
 from fedbench.execution.pool import Pool, record_failure
 from fedbench.execution.progress import Display
 from fedbench.execution.staging import Staging
+from fedbench.execution.time_limit import TimeLimit
 from fedbench.plugins import loader
 from fedbench.reports.mlflow.mirror import Mirror
 from fedbench.reports.mlflow.tracking import RunInfo
+from fedbench.reports.words import in_words
 from fedbench.store import Store
 
 if TYPE_CHECKING:
     from fedbench.execution.dask.cluster import Cluster
+
+    Executor = Pool | InProcess | Cluster
 
 LONG_RUN_SECONDS = 12 * 3600
 LARGE_STATE_BYTES = 4e9
@@ -40,6 +48,18 @@ class Resources:
     jobs: int | None = None
     gpu_mode: str = "eager"
     cluster: str | None = None
+    debug: bool = False
+    time_limit: TimeLimit | None = None
+
+    def __post_init__(self) -> None:
+        if self.debug and (self.cluster or (self.jobs or 1) > 1):
+            other = "--cluster" if self.cluster else f"--jobs {self.jobs}"
+            raise InputError(f"--debug runs cells in this process, one at a time, so it cannot be used with {other}")
+
+    @property
+    def deadline(self) -> float | None:
+        """When training must end, by `time.time()`."""
+        return self.time_limit.training_ends if self.time_limit else None
 
 
 def _with_sources(expected: dict[str, Cell], store: Store) -> dict[str, Cell]:
@@ -56,6 +76,10 @@ def _with_sources(expected: dict[str, Cell], store: Store) -> dict[str, Cell]:
             more[source.id] = source
             cells.append(source)
     return more | expected
+
+
+def _own_files(cell: Cell) -> dict[str, str]:
+    return {kind: each for kind, each in cell.references.items() if loader.split(each)}
 
 
 class Session:
@@ -75,24 +99,31 @@ class Session:
         self._slots: list[WorkerSlot] = []
         if expected and not resources.cluster:
             needed = max(estimate.cell_bytes(cell) for cell in expected.values())
-            self._slots = devices.slots(
-                resources.device, resources.gpu_mode, resources.jobs, self._threads, needed, len(expected)
-            )
+            jobs = 1 if resources.debug else resources.jobs
+            slots = devices.slots(resources.device, resources.gpu_mode, jobs, self._threads, needed, len(expected))
+            self._slots = [replace(slot, killed_at=resources.deadline) for slot in slots]
         self._forecast = Forecast(max(1, len(self._slots)))
-        self._display = Display(console, self._forecast, len(expected))
-        self._executor: Pool | Cluster | None = None
+        self._display = Display(console, self._forecast, len(expected), with_bars=not resources.debug)
+        self._executor: Executor | None = None
         self._runs: dict[str, RunInfo] = {}
         self._held: list[tuple[RunInfo, Cell, int | None]] = []  # tasks whose source has not finished
         self._unasked: set[str] = set()  # the keys of sources that the caller did not submit
         self._ended: set[str] = set()
         self._started: dict[str, float] = {}
         self._open = ExitStack()
-        self.mirror = Mirror(resources.store, suite.name, scale, console)
+        self._manifest = Manifest(suite.name, scale, "tune", version("fedbench-ssl"))
+        self._trials: dict[str, int] = {}  # key -> the index of its entry in the manifest
+        self._running: dict[str, float] = {}  # cell id -> the share that is done
+        self._estimates: dict[str, float] = {}
+        # Beside a cell, MLflow's thread would show in its profile and could draw from its random generators.
+        self.mirror = Mirror(resources.store, suite.name, scale, console, is_live=not resources.debug)
+        self.has_saved = False  # whether any task has reached a checkpoint or its end
         self.unrecorded: dict[str, str] = {}  # key -> a failure that could not be stored
 
     def __enter__(self) -> Self:
         self._resources.store.ensure_writable()
         with ExitStack() as opening:
+            opening.enter_context(Publisher(self._resources.store, self._manifest, self._progress))
             if self._expected:
                 self._executor = self._start_executor(opening)
             self.announce()
@@ -104,9 +135,43 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self._open.__exit__(*exception)  # type: ignore[arg-type]
 
-    def _start_executor(self, opening: ExitStack) -> "Pool | Cluster":
+    def describe(self, command: str, slots: Sequence[Slot]) -> None:
+        """Names the table's cells for `status` and `clean`. Trials are named as they are submitted."""
+        self._manifest.command, entries = command, dict[Entry, None]()
+        for slot in slots:
+            row, cell = slot.row, slot.cell
+            while True:
+                entries[Entry(row, slot.column, cell.seed, cell.id, cell.settings.rounds)] = None
+                if own := _own_files(cell):
+                    self._manifest.own_files[cell.code] = sorted(own.values())
+                if not (cell.start and cell.source):
+                    break
+                row, cell = cell.start.row, cell.source
+        self._manifest.entries = list(entries)
+
+    def _describe_trial(self, run: RunInfo, inputs: dict[str, Any]) -> None:
+        row, _, column = run.name.partition(" / ")
+        entry = Entry(row, column, inputs.get("seed", 0), run.cell_id, inputs.get("rounds", 1), run.is_pruned)
+        index = self._trials.setdefault(run.key, len(self._trials))
+        self._manifest.entries[index : index + 1] = [entry]
+        if run.key in self._estimates:
+            self._manifest.seconds[run.cell_id] = self._estimates[run.key]
+
+    def _progress(self) -> Progress:
+        """It is called on another thread, which must not read the forecast while that is being filled."""
+        seconds_left = self._forecast.seconds_left if self._estimates else None
+        return Progress(self._running.copy(), seconds_left, self._forecast.pace)
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The keys of the tasks that have neither a result nor a failure from this command."""
+        store = self._resources.store
+        return [key for key in self._expected if key not in self._ended and not store.folder(key).is_finished()]
+
+    def _start_executor(self, opening: ExitStack) -> "Executor":
         resources = self._resources
         staging = opening.enter_context(Staging(resources.store.root, resources.data_dir, self._console))
+        executor: Executor
         if resources.cluster:
             if not (find_spec("distributed") and find_spec("dask_jobqueue")):
                 raise InputError(
@@ -114,10 +179,13 @@ class Session:
                 )
             from fedbench.execution.dask.cluster import Cluster
 
-            slot = WorkerSlot(resources.device, gpu_mode=resources.gpu_mode)
-            cluster = opening.enter_context(Cluster(resources.cluster, slot, resources.store, staging, self._console))
-            self._forecast.workers = max(1, min(cluster.threads, len(self._expected)))
-        executor = cluster if resources.cluster else opening.enter_context(Pool(self._slots, resources.store, staging))
+            slot = WorkerSlot(resources.device, gpu_mode=resources.gpu_mode, killed_at=resources.deadline)
+            executor = opening.enter_context(Cluster(resources.cluster, slot, resources.store, staging, self._console))
+            self._forecast.workers = max(1, min(executor.threads, len(self._expected)))
+        elif resources.debug:
+            executor = InProcess(self._slots[0], resources.store, staging, self._advance)
+        else:
+            executor = opening.enter_context(Pool(self._slots, resources.store, staging))
         staging.prepare_all(self._expected.values(), self._slots[0].device if self._slots else "cpu")
         return executor
 
@@ -128,12 +196,17 @@ class Session:
         used = list(dict.fromkeys(slot.device for slot in self._slots))
         cells, on_gpu = list(self._expected.values()), used not in ([], ["cpu"])
         times = gpus.apart(estimate.seconds_of_all, cells, used[0]) if on_gpu else estimate.seconds_of_all(cells, "cpu")
-        for key, own in zip(self._expected, times, strict=True):
-            self._forecast.add(key, own)
+        estimates = dict(zip(self._expected, times, strict=True))
+        for key, cell in self._expected.items():
+            folder = self._resources.store.folder(key)
+            rounds_done = folder.rounds_done() if folder.checkpoint.exists() else 0
+            self._forecast.add(key, estimates[key], rounds_done / cell.settings.rounds)
+        self._estimates, self._manifest.seconds = estimates, estimates.copy()
         seconds, count = self._forecast.seconds_left, self._forecast.workers
         hardware = f"{count} worker{'s' * (count > 1)} " + (f"on {', '.join(used)}" if used else "like this CPU")
         self._console.print(f"Estimated time: about {in_words(seconds)}, with {hardware}.", soft_wrap=True)
-        if used == ["cpu"] and len(self._expected) == count and count * self._threads < (cores := devices.cores()):
+        may_use_more = used == ["cpu"] and len(self._expected) == count and not self._resources.debug
+        if may_use_more and count * self._threads < (cores := devices.cores()):
             threads = f", or `--set threads={cores // count}`, which is stored as separate cells"
             advice = f"add seeds with `--set seeds=[...]`{threads * (cores // count > self._threads)}"
             self._console.print(
@@ -152,10 +225,12 @@ class Session:
     def submit(self, run: RunInfo, cell: Cell, pause_after: int | None = None) -> None:
         assert self._executor
         self._runs[run.key] = run
+        if self._manifest.command == "tune":
+            self._describe_trial(run, cell.inputs)
         if cell.source and not self._resources.store.folder(cell.source.id).weights_are_final():
             self._held.append((run, cell, pause_after))
             return
-        if own := {kind: each for kind, each in cell.references.items() if loader.split(each)}:
+        if own := _own_files(cell):
             self._resources.store.folder(cell.id).note_code(own)
         self._executor.submit(run.key, cell, pause_after)
 
@@ -169,15 +244,25 @@ class Session:
             if update.ended:
                 yield from self._end(run)
                 yield from self._release()
-                continue
-            self._forecast.advance(key, update.share_done, time.monotonic())
-            self._display.advance(key, run.name, update.share_done)
-            self._started.setdefault(key, time.monotonic())
-            if update.new_metrics and time.monotonic() - self._started[key] >= LIVE_AFTER_SECONDS:
-                self.mirror.sync(run)
+            else:
+                self._advance(key, update)
+
+    def _advance(self, key: str, update: Update) -> None:
+        run = self._runs[key]
+        self._running[run.cell_id] = update.share_done
+        if update.has_begun:
+            return
+        self.has_saved |= update.new_metrics
+        self._forecast.advance(key, update.share_done, time.monotonic())
+        self._display.advance(key, run.name, update.share_done)
+        self._started.setdefault(key, time.monotonic())
+        if update.new_metrics and time.monotonic() - self._started[key] >= LIVE_AFTER_SECONDS:
+            self.mirror.sync(run)
 
     def _end(self, run: RunInfo) -> Iterator[RunInfo]:
         self._ended.add(run.key)
+        self._running.pop(run.cell_id, None)
+        self.has_saved = True
         if run.key in self._unasked:
             self.settle(run)
         else:
@@ -209,6 +294,8 @@ class Session:
     def settle(self, run: RunInfo) -> None:
         """Reports a finished task to MLflow and to the progress display."""
         self.mirror.sync(run)
+        if self._manifest.command == "tune":
+            self._describe_trial(run, self._resources.store.folder(run.cell_id).description().get("inputs", {}))
         if run.key not in self._expected:
             return
         self._forecast.advance(run.key, 1, time.monotonic())

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from typing import BinaryIO
 
 from fedbench.execution.messages import Job, Update, WorkerSlot
@@ -59,15 +60,26 @@ def main(slot: WorkerSlot) -> None:
     torch.set_flush_denormal(True)  # Weight decay drives unused weights to denormals, which are very slow.
     gc.freeze()  # The collection after each cell then skips torch's own objects.
     while True:
-        outbox.send(_run(pickle.loads(jobs.get()), slot, outbox))
+        outbox.send(_outcome(pickle.loads(jobs.get()), slot, outbox))
         gc.collect()  # A method and its learners refer to each other, and would keep their tensors for long.
         torch.cuda.empty_cache()  # Other workers may share the GPU.
 
 
-def _run(job: Job, slot: WorkerSlot, outbox: Outbox) -> Update:
+def _outcome(job: Job, slot: WorkerSlot, outbox: Outbox) -> Update:
     from filelock import Timeout
 
     from fedbench.core.errors import InputError
+
+    try:
+        run(job, slot, outbox.report)
+    except Timeout:
+        return Update(0, ended=True, is_busy=True)
+    except (OSError, InputError) as error:  # A full disk, say, which leaves no room even for a record of it.
+        return Update(1, ended=True, error=str(error))
+    return Update(1, new_metrics=True, ended=True)
+
+
+def run(job: Job, slot: WorkerSlot, report: Callable[[float, bool], None], debug: bool = False) -> None:
     from fedbench.data import shared
     from fedbench.execution import devices
     from fedbench.plugins import loader
@@ -75,15 +87,9 @@ def _run(job: Job, slot: WorkerSlot, outbox: Outbox) -> Update:
     from fedbench.store import CellFolder
 
     loader.unload()
-    folder, pause = CellFolder(job.folder), Pause(job.pause_after, job.seconds)
-    try:
-        with folder.lock().acquire(timeout=-1 if job.wait else 0):
-            run_cell(job.cell, folder, shared.loader(job.datasets), devices.runtime(slot), outbox.report, pause)
-    except Timeout:
-        return Update(0, ended=True, is_busy=True)
-    except (OSError, InputError) as error:  # A full disk, say, which leaves no room even for a record of it.
-        return Update(1, ended=True, error=str(error))
-    return Update(1, new_metrics=True, ended=True)
+    folder, pause = CellFolder(job.folder), Pause(job.pause_after, job.seconds, slot.killed_at)
+    with folder.lock().acquire(timeout=-1 if job.wait else 0):
+        run_cell(job.cell, folder, shared.loader(job.datasets), devices.runtime(slot), report, pause, debug)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import math
 import time
 import traceback
+from bdb import BdbQuit
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -43,6 +44,7 @@ class Pause:
 
     after_round: int | None = None
     after_seconds: float | None = None
+    killed_at: float | None = None  # by `time.time()`. As that nears, every stage ends with a checkpoint.
 
 
 def run_cell(
@@ -52,8 +54,12 @@ def run_cell(
     runtime: Runtime,
     report: Report = lambda *_: None,
     pause: Pause = Pause(),
+    debug: bool = False,
 ) -> None:
-    """Leaves a result in `folder`, or only a checkpoint if it pauses. The caller holds the folder's lock."""
+    """Leaves a result in `folder`, or only a checkpoint if it pauses. The caller holds the folder's lock.
+
+    With `debug`, a failure is also raised, and quitting the debugger is no failure.
+    """
     if folder.is_finished():
         return
     folder.start(cell.describe())
@@ -63,7 +69,10 @@ def run_cell(
         own_runtime = replace(runtime, scratch=folder.path, eager_steps=set())
         result = CellRun(cell, load_scenario(cell, load), own_runtime, report).complete(folder, pause)
     except (Exception, SystemExit) as error:  # Whatever a method raises is this cell's failure, and the others go on.
-        folder.fail(explained(error), traceback.format_exc())
+        if not (debug and isinstance(error, BdbQuit)):
+            folder.fail(explained(error), traceback.format_exc())
+        if debug:
+            raise
     else:
         if result:
             folder.finish(result)
@@ -111,7 +120,7 @@ class CellRun:
         self._preparation = self.method.preparation()
         self.evaluator = (ProbeEvaluator if cell.probe else Evaluator)(cell, data, runtime.device)
         self.history = History()
-        self._next_save = 0.0
+        self._next_save = self._longest_stage = self._save_seconds = 0.0
 
     @property
     def is_complete(self) -> bool:
@@ -126,9 +135,11 @@ class CellRun:
             while not self.is_complete:
                 if len(self.history.rounds) >= last_round:
                     return None
+                started = time.perf_counter()
                 self.advance()
+                self._longest_stage = max(self._longest_stage, time.perf_counter() - started)
                 is_pausing = len(self.history.rounds) >= last_round or time.perf_counter() >= deadline
-                if not self.is_complete and (is_pausing or time.perf_counter() >= self._next_save):
+                if not self.is_complete and (is_pausing or self._is_save_due(pause)):
                     self._save(folder)
                     if is_pausing:
                         return None
@@ -166,12 +177,17 @@ class CellRun:
     def predictors(self) -> list[torch.nn.Module]:
         return predictors(self.method)
 
+    def _is_save_due(self, pause: Pause) -> bool:
+        seconds_left = math.inf if pause.killed_at is None else pause.killed_at - time.time()
+        may_be_last_chance = seconds_left < 2 * (self._longest_stage + self._save_seconds)
+        return may_be_last_chance or time.perf_counter() >= self._next_save
+
     def _save(self, folder: CellFolder) -> None:
         started = time.perf_counter()
         checkpoint.save(self._capture(), folder.checkpoint)
         folder.write_metrics(self.history.preparation, self.history.rounds)
-        now = time.perf_counter()
-        self._next_save = now + WORK_PER_SAVE * (now - started)
+        self._save_seconds = time.perf_counter() - started
+        self._next_save = time.perf_counter() + WORK_PER_SAVE * self._save_seconds
         self._report(self._share_done(), True)
 
     def _train(self, round_number: int, work: Callable[[], None]) -> Metrics:

@@ -19,6 +19,7 @@ from rich.console import Console
 from fedbench.cell import Cell
 from fedbench.core.errors import InputError
 from fedbench.data import shared
+from fedbench.execution import time_limit
 from fedbench.execution.dask import remote, scheduler
 from fedbench.execution.dask.remote import RemoteJob, Reply, identity
 from fedbench.execution.messages import Job, Update, WorkerSlot
@@ -84,6 +85,7 @@ class Cluster:
 
     def updates(self) -> Iterator[tuple[str, Update]]:
         while self._waiting or self._out:
+            time_limit.check(self._slot.killed_at)
             self._poll()
             yield from self._dispatch()
             with suppress(queue.Empty):
@@ -140,6 +142,7 @@ class Cluster:
                 self._out[task.key] = task
                 self._pack(task)
                 self._send(task)
+                yield task.key, Update(0, has_begun=True)
 
     def _pack(self, task: _Task) -> None:
         cell, files = task.cell.relocated(Path(self._token))
@@ -151,7 +154,9 @@ class Cluster:
             files[CellFolder(folder).checkpoint] = task.folder.checkpoint
         task.uploads = {name.as_posix(): path for name, path in files.items()}
         task.uploads_tried = 0
-        job = pickle.dumps(Job(cell, folder, Path(), task.pause_after, SLICE_SECONDS))
+        # Only a checkpoint that has come back survives a time limit, so the slices shrink as the limit nears.
+        seconds = min(SLICE_SECONDS, time_limit.seconds_until(self._slot.killed_at) / 2)
+        job = pickle.dumps(Job(cell, folder, Path(), task.pause_after, seconds))
         task.remote_job = RemoteJob(job, folder.name, list(task.uploads), self._slot, identity(), self._token, task.key)
 
     def _send(self, task: _Task, preferred: str | None = None) -> None:

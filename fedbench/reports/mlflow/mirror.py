@@ -10,6 +10,7 @@ from typing import Self
 from filelock import FileLock
 from rich.console import Console
 
+from fedbench.core import packages
 from fedbench.reports import sqlite
 from fedbench.reports.mlflow import tracking
 from fedbench.reports.mlflow.tracking import Experiment, RunInfo, StudyInfo
@@ -29,7 +30,10 @@ _ENDED_RUNS = """
 
 
 class Mirror:
-    def __init__(self, store: Store, suite: str, scale: str, console: Console) -> None:
+    """Unless it `is_live`, it starts only when the command's cells have ended."""
+
+    def __init__(self, store: Store, suite: str, scale: str, console: Console, is_live: bool = True) -> None:
+        self._is_live, self._is_installed = is_live, packages.is_installed("mlflow")
         self._store, self._suite, self._scale, self._console = store, suite, scale, console
         self._has_server = bool(os.environ.get("MLFLOW_TRACKING_URI"))
         self._pending: dict[str, RunInfo | StudyInfo] = {}
@@ -40,7 +44,11 @@ class Mirror:
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        if not self._is_installed:
+            notice = "MLflow is not installed, so nothing is mirrored. The results are complete without it."
+            self._console.print(notice, soft_wrap=True)
+        elif self._is_live:
+            self._thread.start()
         return self
 
     def __exit__(self, exception: object, *details: object) -> None:
@@ -49,15 +57,20 @@ class Mirror:
             if exception:  # After Ctrl-C, the next command catches up.
                 self._pending.clear()
             self._changed.notify()
+        if self._is_installed and not (self._is_live or exception):
+            self._thread.start()
         closed = time.monotonic()
-        while self._thread.is_alive() and not exception:
-            self._thread.join(0.1)
-            since = self._waiting_since
-            if self._has_server and since and time.monotonic() - max(since, closed) > PATIENCE_SECONDS:
-                self._warn("the server does not answer")
-                with self._changed:
-                    self._pending.clear()
-                return
+        try:
+            while self._thread.is_alive() and not exception:
+                self._thread.join(0.1)
+                since = self._waiting_since
+                if self._has_server and since and time.monotonic() - max(since, closed) > PATIENCE_SECONDS:
+                    self._warn("the server does not answer")
+                    return
+        finally:
+            self._has_warned = True  # An update that is still under way may fail as the process exits.
+            with self._changed:
+                self._pending.clear()
 
     def sync(self, changed: RunInfo | StudyInfo) -> None:
         """Notes that a cell's record has changed, or that a study has ended."""

@@ -100,7 +100,7 @@ class Experiment:
             for row in rows[int(run.data.metrics.get(step, 0)) :]
             for key in sorted(row, key=lambda key: key == step)  # Last, since it marks the row as sent.
         ]
-        scores = [key for key in record.result if key.endswith("accuracy") and metric_name(key) not in run.data.metrics]
+        scores = [key for key in _scalars(record) if metric_name(key) not in run.data.metrics]
         metrics += [
             Metric(metric_name(key), record.result[key], time_of(record.result), len(record.rounds)) for key in scores
         ]
@@ -130,6 +130,12 @@ class Experiment:
         run: Run = found[0] if found else self._client.create_run(self._id, None, tags, f"{name[:200]} ({self._scale})")
         self._run_ids[key] = run.info.run_id
         return run
+
+
+def _scalars(record: Record) -> list[str]:
+    """The result's numbers that the rounds do not have. Lists, such as the scores by class, stay in the record."""
+    by_round = {key for row in (*record.preparation, *record.rounds) for key in row}
+    return [key for key, value in record.result.items() if type(value) in (int, float) and key not in by_round]
 
 
 def _parameters(record: Record) -> dict[str, Any]:
