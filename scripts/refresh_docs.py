@@ -12,9 +12,8 @@ from evidence import FAILS, HOLDS, SCALES, UNDECIDED, Comparison, Measurement, S
 
 from fedbench.commands import publishing
 from fedbench.config.suite import PAPER, load
-from fedbench.core.files import RECORDS, write_text
+from fedbench.core.files import write_text
 from fedbench.reports import page, render
-from fedbench.store import Store
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/reproduction.md")
@@ -25,7 +24,7 @@ _BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL
 
 
 def refreshed() -> dict[Path, str]:
-    blocks = _blocks(publishing.tables(Store(ROOT / "leaderboards" / RECORDS)))
+    blocks = _blocks(publishing.tables(ROOT / "leaderboards"))
     return {
         path: _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", path.read_text("utf-8"))
         for path in PAGES

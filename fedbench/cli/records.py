@@ -26,11 +26,10 @@ def publish(folders: Folders, to: common.To = common.DEFAULT_TO) -> None:
     """Add the built-in suites' records to the published leaderboards, and write their pages."""
     from fedbench.commands import merge, publishing
     from fedbench.reports import render
-    from fedbench.store import Store
 
-    origins = [merge.source(expand_home(each)) for each in folders]
-    _report(sum((publishing.add(origin, to) for origin in origins), Counter()), to / RECORDS)
-    render.say(f"Wrote {publishing.write_pages(Store(to / RECORDS), to)}", common.console())
+    counts, index = publishing.publish([merge.source(expand_home(each)) for each in folders], to)
+    _report(counts, to / RECORDS)
+    render.say(f"Wrote {index}", common.console())
 
 
 def _report(counts: Counter[str], target: Path) -> None:

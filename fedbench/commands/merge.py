@@ -1,35 +1,36 @@
-"""Copies finished records from one output folder to another."""
+"""Copies finished records from one output folder to another. Either may be the published records."""
 
 import shutil
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from fedbench.commands import archive
+from fedbench.commands.archive import Archive
 from fedbench.core.errors import InputError
 from fedbench.core.files import atomic
 from fedbench.store import CellFolder, Store, read_json, write_json
 
-_RECORD = ("settings.json", "metrics.json", "embedding.json", "result.json")
 _TUNED = ("tuned.yaml", "tuning.json")
 
 
 def source(path: Path) -> Store:
     if not (path / "cells").is_dir():
         raise InputError(f"{path} is no output folder: it has no `cells`")
-    return Store(path)
+    return Archive(path) if archive.is_archive(path) else Store(path)
 
 
 def everything(origin: Store, target: Store) -> Counter[str]:
-    studies(origin, target, (path.stem for path in (origin.root / "studies").glob("[!.]*.json")))
+    studies(origin, target, archive.study_ids(origin))
     for path in origin.root.glob(f"*/*/{_TUNED[0]}"):
         tuned_values(origin, target, *path.parent.parts[-2:])
-    return cells(origin, target, (path.name for path in origin.root.glob("cells/*/")), with_weights=True)
+    return cells(origin, target, archive.cell_ids(origin))
 
 
-def cells(origin: Store, target: Store, ids: Iterable[str], with_weights: bool) -> Counter[str]:
+def cells(origin: Store, target: Store, ids: Iterable[str]) -> Counter[str]:
     """Copies finished cells, and counts those `added` and those `kept`.
 
-    A finished cell in `target` is never replaced.
+    A finished cell in `target` is never replaced. An archive takes no weights and no images.
     """
     # A damaged record raises here, before anything is copied.
     finished = [each for each in sorted(set(ids)) if origin.folder(each).is_finished()]
@@ -37,20 +38,28 @@ def cells(origin: Store, target: Store, ids: Iterable[str], with_weights: bool) 
         record = origin.folder(each).record()
         if record is None or record.cell.get("id") != each:
             raise InputError(f"{origin.folder(each).path} holds the record of another cell. Was it renamed?")
-    return Counter(_add(origin.folder(each), target.folder(each), with_weights) for each in finished)
+    if isinstance(target, Archive):
+        return Counter(_pack(each, origin.folder(each), target) for each in finished)
+    return Counter(_add(origin.folder(each), target.folder(each)) for each in finished)
 
 
-def _add(origin: CellFolder, target: CellFolder, with_weights: bool) -> str:
+def _pack(cell_id: str, origin: CellFolder, target: Archive) -> str:
+    if target.folder(cell_id).is_finished():
+        return "kept"
+    target.add_cell(cell_id, origin)
+    return "added"
+
+
+def _add(origin: CellFolder, target: CellFolder) -> str:
     if target.is_finished():
-        if with_weights and origin.weights.exists() and not target.weights.exists() and _hash(origin) == _hash(target):
+        if origin.weights.exists() and not target.weights.exists() and _hash(origin) == _hash(target):
             _copy(origin.weights, target.weights)
         return "kept"
-    # Reconstructions show the dataset's own images, so they are copied only when the weights are.
-    names = (*_RECORD, origin.weights.name, origin.reconstructions.name) if with_weights else _RECORD
     with target.lock():
         if target.is_finished():  # A running command has just finished this cell.
             return "kept"
-        target.adopt({name: (origin.path / name).read_bytes() for name in names if (origin.path / name).exists()})
+        others = {path.name: path.read_bytes() for path in (origin.weights, origin.reconstructions) if path.exists()}
+        target.adopt(archive.record_files(origin) | others)
     return "added"
 
 
@@ -70,7 +79,10 @@ def studies(origin: Store, target: Store, ids: Iterable[str]) -> None:
         theirs, own = (read_json(store.study(each)) for store in (origin, target))
         known = own.get("trials", [])
         if len(theirs["trials"]) > len(known) and theirs["trials"][: len(known)] == known:
-            write_json(target.study(each), theirs)
+            if isinstance(target, Archive):
+                target.add_study(each, origin.study(each))
+            else:
+                write_json(target.study(each), theirs)
 
 
 def tuned_values(origin: Store, target: Store, suite: str, scale: str) -> None:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from fedbench.plugins import registry
 
@@ -30,16 +31,28 @@ def pages(folder):
     return {path.relative_to(folder).as_posix(): content(path) for path in files}
 
 
-def test_the_committed_pages_are_what_the_committed_records_give(fedbench):
+@pytest.fixture
+def no_pixels(monkeypatch):
+    """Saves each figure's digest without its picture, which takes most of the time and is not compared."""
+
+    def save(figure, file, metadata, **_):
+        text = PngInfo()
+        text.add_text("Comment", metadata.get("Comment", ""))
+        Image.new("1", (1, 1)).save(file, "png", pnginfo=text)
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", save)
+
+
+def test_the_committed_pages_are_what_the_committed_records_give(fedbench, no_pixels):
     shutil.copytree(PUBLISHED / "records", "leaderboards/records")
     assert fedbench("leaderboard", "--published").status == 0
     assert pages(Path("leaderboards")) == pages(PUBLISHED), "Run `fedbench leaderboard --published`."
     assert not list(PUBLISHED.rglob("*.pt"))
-    assert {path.suffix for path in PUBLISHED.glob("records/cells/*/[!.]*")} == {".json"}
+    assert {path.suffix for path in PUBLISHED.glob("records/cells/[!.]*")} == {".jsonl"}
 
 
 @pytest.fixture
-def built_in(monkeypatch):
+def built_in(monkeypatch, no_pixels):
     Path("s.yaml").write_text(SUITE)
     monkeypatch.setattr(registry, "suites", lambda: {"s": Path("s.yaml").absolute()})
 
@@ -68,10 +81,17 @@ def test_records_of_two_machines_are_published_and_reused_only_when_asked(fedben
     assert second["s/paper/figure-1.png"] != first["s/paper/figure-1.png"]
     assert not list(Path("leaderboards").rglob("*.pt"))
 
+    plot = Path("leaderboards/s/paper-tuned/tuning-1.png")
+    drawn = plot.stat().st_mtime_ns
+    assert fedbench("leaderboard", "--published").status == 0
+    assert plot.stat().st_mtime_ns == drawn
+
     shutil.rmtree("leaderboards/s")
     assert fedbench("leaderboard", "--published").status == 0
     assert pages(Path("leaderboards")) == second
     fedbench("merge", "leaderboards/records", "--out", "fresh")
+    (study,) = Path("runs/studies").iterdir()
+    assert Path("fresh/studies", study.name).read_bytes() == study.read_bytes()
     assert "0 to run" in fedbench("run", *one_column, "--tuned", "--out", "fresh", "--dry-run").out
 
 
