@@ -75,10 +75,22 @@ class Record:
 class CellFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.checkpoint = path / "checkpoint.pt"
-        self.weights = path / "weights.pt"
-        self.traceback = path / "traceback.txt"
-        self.reconstructions = path / "reconstructions.png"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.pt"
+
+    @property
+    def traceback(self) -> Path:
+        return self.path / "traceback.txt"
+
+    @property
+    def reconstructions(self) -> Path:
+        return self.path / "reconstructions.png"
 
     @property
     def lock_file(self) -> Path:
@@ -229,7 +241,7 @@ class Store:
             raise InputError(f"--out: results cannot be written to {self.root}: {error.strerror}") from error
 
     def folder(self, cell_id: str) -> CellFolder:
-        return CellFolder(self.root / "cells" / cell_id)
+        return CellFolder(self.root.joinpath("cells", cell_id))
 
     def cell_ids(self) -> list[str]:
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.root / "cells") as entries:

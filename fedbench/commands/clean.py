@@ -13,7 +13,7 @@ import numpy as np
 from filelock import Timeout
 from rich.console import Console
 
-from fedbench.commands import disk
+from fedbench.commands import archive, disk
 from fedbench.commands.older_code import Stored, StoredCells
 from fedbench.commands.terminal import print_columns
 from fedbench.core.errors import InputError
@@ -59,7 +59,7 @@ def _check(store: Store) -> None:
     root = store.root.resolve()
     readme = root.parent / "README.md"
     is_records = root.name == RECORDS and readme.is_file() and index.is_index(readme.read_bytes())
-    if is_records or (root / RECORDS / "cells").is_dir():
+    if is_records or archive.is_archive(root) or (root / RECORDS / "cells").is_dir():
         raise InputError(f"--out: {store.root} holds published leaderboards, which only `publish` may change")
     if not root.is_dir():
         raise InputError(f"--out: {store.root} does not exist")
@@ -79,6 +79,8 @@ def _not_in_use(unwanted: list[Stored], cells: StoredCells, store: Store) -> set
     if running - {each.folder for each in commands}:  # One has an unreadable manifest, and may use any cell.
         return set()
     free = {cell.id for cell in unwanted} - {entry.cell for each in commands for entry in each.manifest.entries}
+    if any(each.manifest.command == "tune" for each in commands):  # It lists a trial only as it reaches it.
+        free -= {cell.id for cell in unwanted if cell.record.cell["inputs"].get("validation")}
     free = {each for each in free if not is_held(store.folder(each).lock_file)}
     kept = [cell for cell in cells.cells if cell.id not in free]
     for cell in kept:  # The list grows as sources are found.

@@ -40,13 +40,14 @@ def test_a_cell_is_one_run_with_one_value_a_round_through_failure_and_deletion(t
     client.delete_experiment(experiment)
     folder.start(slot.cell.describe() | {"names": {"dataset": "renamed.npz"}})  # MLflow refuses a changed parameter.
     folder.write_metrics([], [{"round": 1, "loss": 2.0}, {"round": 2, "loss": 1.0}])
-    folder.finish({"status": "done", "accuracy": 50.0})
+    folder.finish({"status": "done", "accuracy": 50.0, "ece": 3, "class_accuracy": [50.0, None]})
     assert mirror(store, slot) == ""
     (run,) = client.search_runs([experiment])
     assert (run.info.status, run.data.params["dataset"], run.data.tags["row"]) == ("FINISHED", "digits", "A")
     history = {key: client.get_metric_history(run.info.run_id, key) for key in ("loss", "accuracy")}
     assert [(point.step, point.value) for point in history["loss"]] == [(1, 2.0), (2, 1.0)]
     assert [point.value for point in history["accuracy"]] == [50.0]
+    assert run.data.metrics["ece"] == 3 and "class_accuracy" not in run.data.metrics
     assert {path.name for path in tmp_path.iterdir()} == {"s.yaml", store.root.name}
 
 
