@@ -1,7 +1,10 @@
 """The options that commands share, and their console."""
 
+import atexit
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +13,11 @@ from typer import Argument, Exit, Option
 
 from fedbench.commands.terminal import console
 from fedbench.core.files import DEFAULT_DATA_DIR, DEFAULT_OUT, expand_home
+from fedbench.execution import time_limit
 
 __all__ = ["DEFAULT_DATA_DIR", "DEFAULT_OUT", "console"]
+
+_LONGEST_START_SECONDS = 10
 
 
 def _data_dir(given: Path) -> Path:
@@ -59,6 +65,18 @@ GpuMode = Annotated[
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS|FILE", help="A running Dask scheduler, or a YAML file of SLURM jobs to start.")
 ]
+
+
+def start_clock(given: str | None) -> time_limit.TimeLimit | None:
+    """The limit of `--time-limit`, which also counts the start and the exit of Python."""
+    if (limit := time_limit.TimeLimit.parse(given)) is None:
+        return None
+    import psutil
+
+    atexit.register(gc.freeze)  # Python would spend a second or more on collecting torch's objects as it exits.
+    created = psutil.Process().create_time()
+    # An older process has done other things first, as a shell has that then executes this command.
+    return replace(limit, started=created) if 0 < limit.started - created < _LONGEST_START_SECONDS else limit
 
 
 @contextmanager

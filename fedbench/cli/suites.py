@@ -7,7 +7,6 @@ from typer import Argument, Exit, Option
 from fedbench.cli import common
 from fedbench.core.errors import InputError
 from fedbench.core.files import RECORDS
-from fedbench.execution.time_limit import TimeLimit
 
 WORK_REMAINS = 3
 
@@ -41,7 +40,7 @@ def run(
     time_limit: common.TimeLimit = None,
 ) -> None:
     """Run a suite's missing cells, then print its table."""
-    limit = TimeLimit.parse(time_limit)  # It also counts the imports below.
+    limit = common.start_clock(time_limit)
     with common.resumable() as console:
         from fedbench.commands import actions
         from fedbench.config.plan import Selection
@@ -76,7 +75,7 @@ def tune(
     time_limit: common.TimeLimit = None,
 ) -> None:
     """Search for each row's best options with Optuna, on validation data."""
-    limit = TimeLimit.parse(time_limit)
+    limit = common.start_clock(time_limit)
     with common.resumable() as console:
         from fedbench.commands import actions
         from fedbench.config.plan import Selection

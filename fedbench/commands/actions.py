@@ -69,7 +69,9 @@ def run(
         render.say("The time limit left no time to write all the reports. The same command writes them.", console)
     if ending.unfinished:
         render.say(f"Stopped for the time limit. Cells left: {ending.unfinished}. {_CONTINUE}", console)
-        if not ending.has_saved:
+        if not ending.is_prepared:
+            render.say("All the time went into preparing the data. Any features extracted so far are kept.", console)
+        elif not ending.has_saved:
             render.say("No cell reached a checkpoint. If that happens again, the limit is too short.", console)
     return outcome
 

@@ -16,6 +16,7 @@ from fedbench.reports.words import one_line
 class Ending:
     unrecorded: dict[str, str] = field(default_factory=dict)  # cell id -> a failure that could not be stored
     unfinished: int = 0  # the number of cells for which the time limit left no time
+    is_prepared: bool = False  # whether the data was ready in time
     has_saved: bool = False  # whether any cell reached a checkpoint or its end
 
 
@@ -41,4 +42,4 @@ def run(plan: Plan, resources: Resources, console: Console, dry_run: bool = Fals
                 session.settle(info)
         for info in session.stops():
             session.settle(info)
-    return Ending(session.unrecorded, len(session.unfinished), session.has_saved)
+    return Ending(session.unrecorded, len(session.unfinished), session.is_prepared, session.has_saved)

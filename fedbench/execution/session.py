@@ -163,6 +163,11 @@ class Session:
         return Progress(self._running.copy(), seconds_left, self._forecast.pace)
 
     @property
+    def is_prepared(self) -> bool:
+        """Whether the data was ready, so that the tasks could start."""
+        return self._executor is not None
+
+    @property
     def unfinished(self) -> list[str]:
         """The keys of the tasks that have neither a result nor a failure from this command."""
         store = self._resources.store
