@@ -103,7 +103,7 @@ def _target(table: Table, target: float) -> Grid:
     goal = f"{target:.10g}% accuracy"
     caption = (
         f"Rounds / bytes, up and down, until a seed's curve first shows {goal}, as a mean over the n seeds that get "
-        "there. A curve has a point every `eval_every` rounds, and all but its last may be scored on a sample."
+        "there. Only the rounds that were evaluated count, and all but the last may be scored on a sample."
     )
     if any(entry.cell.start for entry in table.entries.values()):
         caption += " A row that starts from another does not count that row's cost."

@@ -13,7 +13,7 @@ from fedbench.reports.grid import size
 
 _MARGIN = 3  # the factor by which the axis of bytes extends beyond the points
 _MARKER_WIDTH, _MARKER_HEIGHT = 0.05, 0.06  # as shares of the smallest panel
-_MAX_NAME = 28
+_MAX_NAME = 32
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ def listing(panel: Axes, points: list[Point], score_label: str) -> None:
         middle = (first + len(ordered) - 1) / 2
         panel.text(1.03, middle, sent, va="center", transform=panel.get_yaxis_transform())
     for line, point in enumerate(ordered):
-        panel.errorbar(point.score.mean, line, xerr=point.score.deviation, **plotting.series(point.number))
-    panel.text(1.03, 1, "Sent", va="bottom", style="italic", transform=panel.transAxes)
+        panel.errorbar(point.score.mean, line, xerr=point.score.deviation, fmt="C0o")
+    panel.text(1.03, -0.01, "Bytes\nsent", va="top", style="italic", transform=panel.transAxes)
     panel.set_yticks(range(len(ordered)), [_shortened(point.name) for point in ordered], parse_math=False)
     panel.set(xlabel=score_label, ylim=(len(ordered) - 0.5, -0.5))
     panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

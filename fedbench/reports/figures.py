@@ -26,7 +26,7 @@ _LABELS = {name: f"{score.title} (%)" for name, score in SCORES.items()} | {
     "effective_sample_size": "Effective samples in a batch",
 }
 _SAMPLED_SCORE = "The last point is the table's figure. Earlier ones may be scored on a sample."
-_SAMPLED_PROBE = "The last point is the table's figure. Before it, a probe may be fitted on a sample, and score less."
+_SAMPLED_PROBE = "The last point is the table's figure. Before the dotted step, a probe may be fitted on a sample."
 _MARKS_ON_A_CURVE = 6
 _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 
@@ -35,6 +35,7 @@ _LOG_SPAN = 100  # A sweep over more than this factor gets a log axis.
 class _Line:
     points: dict[float, list[float]] = field(default_factory=lambda: defaultdict(list))  # x -> a value for each seed
     is_flat: bool = False  # The row lacks the swept key, has its own value, or has no rounds.
+    ends_apart: bool = False  # Its last point comes from a probe with more labels, so the last rise is not learning.
 
 
 def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
@@ -147,7 +148,8 @@ def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: T
             are_few = classes <= plotting.COLOURS
             for label in np.unique(labels):
                 panel.scatter(
-                    *points[labels == label].T,
+                    points[labels == label, 0],
+                    points[labels == label, 1],
                     s=rcParams["lines.markersize"] ** 2 / 3,
                     color=f"C{label}" if are_few else colormaps["turbo"](label / classes),
                     marker=plotting.series(label)["marker"],
@@ -161,13 +163,19 @@ def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: T
 
 def _add_curve(line: _Line, entry: Entry, metric: str, last_round: int) -> None:
     line.is_flat = entry.cell.is_probe_row
+    line.ends_apart = entry.cell.probe is not None and metric in SCORES
     for record in entry.done.values():
         # A training metric of the same name must not fill the rounds between evaluations.
         name = f"curve_{metric}" if any(f"curve_{metric}" in metrics for metrics in record.rounds) else metric
-        for metrics in curve(record):
-            if (value := metrics.get(name)) is not None:
-                for x in {1, last_round} if line.is_flat else {metrics["round"]}:
-                    line.points[x].append(value)
+        points = {metrics["round"]: metrics[name] for metrics in curve(record) if metrics.get(name) is not None}
+        if line.is_flat and points:
+            # Until the last step it is scored as the other rows' curves are, or they would seem to lie below it.
+            every = entry.cell.settings.eval_every
+            before_last = max(1, (last_round - 1) // every * every) if line.ends_apart else 1
+            sampled, final = (rounds[-1].get(name) for rounds in (record.rounds, curve(record)))
+            points = {x: y for x, y in ((1, sampled), (before_last, sampled), (last_round, final)) if y is not None}
+        for x, value in points.items():
+            line.points[x].append(value)
 
 
 def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool) -> None:
@@ -179,10 +187,13 @@ def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool)
         x, number = list(summaries), names.index(name)
         means, reach = [each.mean for each in summaries.values()], [each.deviation or 0 for each in summaries.values()]
         style = plotting.series(number)
-        style["linestyle"] = "--" if line.is_flat else "-" if number < len(plotting.MARKERS) else ":"
+        style["linestyle"] = "--" if line.is_flat else "-" if number < len(plotting.MARKERS) else "-."
         if is_curve and (step := math.ceil(len(x) / _MARKS_ON_A_CURVE)) > 1:
             style["markevery"] = (number % step, step)  # Staggered, so that curves that coincide keep their markers.
-        axes.plot(x, means, label=plotting.label(name), **style)
+        solid = slice(-1 if line.ends_apart and len(x) > 1 else None)
+        axes.plot(x[solid], means[solid], label=plotting.label(name), **style)
+        if solid.stop:
+            axes.plot(x[-2:], means[-2:], linestyle=":", markevery=[1], **plotting.series(number))
         low, high = ([mean + sign * sd for mean, sd in zip(means, reach, strict=True)] for sign in (-1, 1))
         axes.fill_between(x, low, high, color=style["color"], alpha=0.12, linewidth=0)
         everywhere += x

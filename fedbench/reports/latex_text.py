@@ -5,13 +5,6 @@ import unicodedata
 
 from fedbench.reports.render import one_line
 
-# For a character with no command here. pdfLaTeX shows its code point, unless the document has set that character up.
-FALLBACK = r"\fedbenchchar"
-DEFINITION = (
-    rf"\providecommand{{{FALLBACK}}}[2]{{\ifdefined\Umathcode#1\else"
-    r"\ifcsname u8:\detokenize{#1}\endcsname#1\else{[U+#2]}\fi\fi}"
-)
-
 _GREEK = {
     "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "varepsilon", "ζ": "zeta", "η": "eta", "θ": "theta",
     "ι": "iota", "κ": "kappa", "λ": "lambda", "μ": "mu", "ν": "nu", "ξ": "xi", "π": "pi", "ρ": "rho", "ς": "varsigma",
@@ -43,6 +36,7 @@ _TEXT = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
 }
 _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
+_KNOWN_TO_LATEX = "ßøØłŁæÆœŒı“”‘’–—…°§"
 _LAST_LATIN = "\u017f"
 
 _EMS = {" ": 0.36, "%": 0.89, "+": 0.83, "=": 0.83, "−": 0.83, "±": 0.83, "m": 0.89, "w": 0.77, "M": 0.98, "W": 1.1}
@@ -60,11 +54,11 @@ def width(text: str) -> float:
 
 
 def _character(character: str) -> str:
-    if character.isascii():
+    if character.isascii() or character in _KNOWN_TO_LATEX:
         return _TEXT.get(character, character)
     if character in _MATH:
         return f"${_MATH[character]}$"
-    base, *rest = unicodedata.normalize("NFKD", character)
+    base, *rest = list(unicodedata.normalize("NFKD", character))
     if command := _SCRIPTS.get(unicodedata.decomposition(character).partition(" ")[0]):
         return f"{command}{{{escape(''.join([base, *rest]))}}}"
     if base in _MATH and all(map(unicodedata.combining, rest)):  # an accented letter, or a variant such as µ
@@ -72,4 +66,6 @@ def _character(character: str) -> str:
         return f"${''.join(accents)}{_MATH[base]}{'}' * len(accents)}$"
     if character <= _LAST_LATIN and base.isascii() and base.isalpha() and all(map(unicodedata.combining, rest)):
         return character
-    return rf"\protect{FALLBACK}{{{character}}}{{{ord(character):04X}}}"
+    # pdfLaTeX stops at a character that the document has not set up, so there it becomes its code point.
+    in_pdflatex = rf"\ifcsname u8:\detokenize{{{character}}}\endcsname {character}\else[U+{ord(character):04X}]\fi"
+    return rf"{{\ifdefined\Umathcode {character}\else{in_pdflatex}\fi}}"

@@ -21,9 +21,9 @@ MAX_PANELS_ACROSS = 3
 COLOURS = 10
 MARKERS = "os^DvPX<>p*hd"  # Shapes tell series apart in grey.
 
-_COLUMN_INCHES, _PAGE_INCHES = 3.2, 6.5  # the widths of a two-column article
+_COLUMN_INCHES, _PAGE_INCHES = 3.15, 6.45  # the widths of a two-column article
 _MAX_PANELS_IN_A_COLUMN = 12
-_KEY_EMS, _LETTER_EMS = 4.5, 0.56  # the width of a legend's key, and of a letter
+_KEY_EMS, _LETTER_EMS = 3.3, 0.56  # the width of a legend's key, and of a letter
 
 _STYLE: dict[Any, Any] = {
     "axes.grid": True,
@@ -31,8 +31,10 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.markersize": 6,
+    "legend.columnspacing": 1,
+    "legend.handletextpad": 0.3,
 }
-_PAPER_STYLE = _STYLE | {
+_PAPER_STYLE: dict[Any, Any] = _STYLE | {
     "font.size": 7,
     "axes.titlesize": 7,
     "axes.titlepad": 3,
@@ -41,8 +43,6 @@ _PAPER_STYLE = _STYLE | {
     "lines.linewidth": 0.9,
     "lines.markersize": 4,
     "lines.markeredgewidth": 0.7,
-    "legend.columnspacing": 1,
-    "legend.handletextpad": 0.3,
     "legend.labelspacing": 0.3,
     "pdf.fonttype": 42,  # TrueType, because publishers refuse the default, Type 3.
 }
@@ -77,7 +77,7 @@ def panels(title: str, count: int, path: Path, listed: int = 0) -> Iterator[list
         letters_across, letters_up = (int(inches / em / _LETTER_EMS) for inches in (width / across, height))
         for panel in axes:
             for text, room in (
-                (panel.title, letters_across - 6),
+                (panel.title, letters_across - (26 if listed else 6)),
                 (panel.xaxis.label, letters_across - 6),
                 (panel.yaxis.label, letters_up - 6),
             ):
@@ -117,8 +117,9 @@ def _add_legend(figure: Figure, axes: list[Axes], em: float) -> None:
         return
     room = figure.get_figwidth() / em
     names = [textwrap.fill(name, int((room - _KEY_EMS) / _LETTER_EMS), subsequent_indent=" ") for name in handles]
-    longest = max(len(line) for name in names for line in name.splitlines())
-    columns = max(1, int(room / (_KEY_EMS + _LETTER_EMS * longest)))
+    widths = np.array([_KEY_EMS + _LETTER_EMS * max(map(len, name.splitlines())) for name in names])
+    counts = range(1, min(len(names), int(room / _KEY_EMS)) + 1)
+    columns = max((count for count in counts if sum(map(max, np.array_split(widths, count))) <= room), default=1)
     legend = figure.legend(list(handles.values()), names, loc="outside lower center", ncols=columns, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -9,6 +9,7 @@ from typing import Any
 import optuna
 from filelock import FileLock
 from matplotlib.axes import Axes
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from fedbench.config.plan import Planner
@@ -116,7 +117,7 @@ def copy_to_optuna(studies: Sequence[Study], store: Store) -> None:
             trials = [
                 as_trial(study.space, t.values, t.score, _STATES.get(t.status, TrialState.FAIL)) for t in study.trials
             ]
-            direction = "maximize" if study.objective.sign > 0 else "minimize"
+            direction = StudyDirection.MAXIMIZE if study.objective.sign > 0 else StudyDirection.MINIMIZE
             copy = optuna.create_study(storage=storage, study_name=study.id, direction=direction, load_if_exists=True)
             if any(old.state != new.state for old, new in zip(copy.trials, trials, strict=False)):
                 optuna.delete_study(study_name=study.id, storage=storage)

@@ -6,8 +6,9 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from fedbench.core.errors import InputError
-from fedbench.reports import writing
-from fedbench.reports.table import Table
+from fedbench.reports import cost_figure, writing
+from fedbench.reports.cost_figure import Point
+from fedbench.reports.table import Summary, Table
 from fedbench.store import Store
 
 SUITE = r"""
@@ -23,11 +24,11 @@ figures:
 
 @pytest.fixture
 def drawn(monkeypatch):
-    """Draws a figure from records whose scores are 100 τ + 2 seed + round, and returns its panels."""
+    """Draws a figure from scores of 100 τ + 2 seed, plus the round on a curve, and returns its panels."""
     saved, save = [], Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (saved.append(self), save(self, *a, **k)))
 
-    def draw(figure, without=None):
+    def draw(figure, without=None, compact=True):
         plan, store = plan_of(Path("s.yaml"), f"{SUITE}  Picture: {figure}"), Store(Path("runs"))
         for slot in plan.distinct:
             if (slot.cell.options.get("tau"), slot.cell.seed) == without:
@@ -43,8 +44,9 @@ def drawn(monkeypatch):
                     "bytes_down": 0,
                 }
             )
-        assert "## Picture\n\n![](figure-1.png)" in writing.write(Table(plan, store), Path("view")).read_text("utf-8")
-        return saved[0].axes
+        page = writing.write(Table(plan, store), Path("view"), compact=compact).read_text("utf-8")
+        assert "## Picture\n\n![](figure-1.png)" in page and ("(figure-1.pdf)" in page) != compact
+        return saved[-1].axes
 
     return draw
 
@@ -82,9 +84,31 @@ def test_an_accuracy_curve_says_that_it_may_be_scored_on_a_sample(drawn, figure,
     assert ("scored on a sample" in drawn(figure)[0].figure.get_suptitle()) == says
 
 
-def test_curves_can_give_each_row_a_panel(drawn):
+def test_curves_can_give_each_row_a_panel_and_end_at_the_tables_figure(drawn):
     first, _ = drawn("{x: round, panels: rows}")
-    assert [line.get_xydata().tolist() for line in first.lines] == [[[1, 12], [2, 13]], [[1, 32], [2, 33]]]
+    assert [line.get_xydata().tolist() for line in first.lines] == [[[1, 12], [2, 11]], [[1, 32], [2, 31]]]
+
+
+def test_a_pdf_has_a_columns_width_no_caption_no_bitmap_font_and_always_the_same_bytes(drawn):
+    figure = drawn("{rows: [Floor], columns: [tau=0.1]}", compact=False)[0].figure
+    first = Path("view/figure-1.pdf").read_bytes()
+    assert (figure.get_suptitle(), figure.get_figwidth()) == ("", 3.15)
+    assert b"/Type3" not in first and b"Date" not in first and len(first) < 40_000
+
+    drawn("{rows: [Floor], columns: [tau=0.1]}")
+    assert not list(Path("view").glob("*.pdf")) and not Path("view/curves.csv").exists()
+    drawn("{rows: [Floor], columns: [tau=0.1]}", compact=False)
+    assert Path("view/figure-1.pdf").read_bytes() == first
+
+
+def test_points_that_would_touch_each_get_a_named_line():
+    scores = {"A": (50, 1e6), "B": (50.1, 1e6), "C": (90, 1e6), "D": (70, 0), "E": (50, 1e9)}
+    points = [Point(name, 0, Summary([score]), sent) for name, (score, sent) in scores.items()]
+    assert cost_figure.is_crowded(points) and not cost_figure.is_crowded(points[1:])
+    cost_figure.listing(panel := Figure().add_subplot(), points, "Accuracy")
+    assert [text.get_text() for text in panel.get_yticklabels()] == ["D", "C", "B", "A", "E"]
+    assert [line.get_xydata()[0].tolist() for line in panel.lines] == [[70, 0], [90, 1], [50.1, 2], [50, 3], [50, 4]]
+    assert [text.get_text() for text in panel.texts][:3] == ["0 B", "1.0 MB", "1.0 GB"]
 
 
 def test_an_unsupervised_suite_shows_both_protocols_a_flat_floor_and_maps(fedbench, monkeypatch):
@@ -101,14 +125,20 @@ figures: {Curves: {y: embedding_spread}, Maps: {kind: tsne}, Scores: {y: accurac
         text in outcome.out for text in ("linear_probe (VAE) or knn_probe (Floor)", "Local accuracy", "Probe on mu")
     )
     assert ",knn_accuracy,embedding_spread,mu_accuracy," in Path("runs/s/paper/results.csv").read_text()
-    (curves,), maps, (scores,) = (figure.axes for figure in saved)
+    (curves,), maps, (scores,) = (figure.axes for figure in saved if figure.get_suptitle())
     assert [(line.get_xdata().tolist(), line.get_linestyle()) for line in curves.lines] == [
         ([1, 2, 3], "-"),
         ([1, 3], "--"),
     ]
     assert "fitted on a sample" in scores.figure.get_suptitle()
     assert [panel.get_title() for panel in maps] == ["VAE, Result\nmu, seed 0", "Floor, Result\nfeatures, seed 0"]
-    assert all(len(panel.collections[0].get_offsets()) == 40 for panel in maps)
+    assert [(line.get_xdata().tolist(), line.get_linestyle()) for line in scores.lines] == [
+        ([1, 2], "-"),
+        ([2, 3], ":"),
+        ([1, 2], "--"),
+        ([2, 3], ":"),
+    ]
+    assert all(sum(len(each.get_offsets()) for each in panel.collections) == 40 for panel in maps)
     assert len(list(Path("runs/cells").glob("*/reconstructions.png"))) == 1
 
 

@@ -126,11 +126,9 @@ def test_looking_for_older_records_lists_the_folder_once(monkeypatch):
     store(plan, "A", [10] * 30, code="older")
     reads, read_bytes = [], Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: reads.append(path) or read_bytes(path))
-    monkeypatch.setattr(
-        Path, "glob", lambda path, pattern, glob=Path.glob: reads.append(pattern) or glob(path, pattern)
-    )
+    monkeypatch.setattr(Store, "cell_ids", lambda store, ids=Store.cell_ids: reads.append("listing") or ids(store))
     assert len(Table(plan, Store(Path("runs")), accept_older_code=True).records) == 30
-    assert reads.count("*/") == sum(isinstance(each, str) for each in reads) == 1
+    assert reads.count("listing") == 1
     assert len(reads) < 5 * len(plan.slots)
 
 
@@ -166,6 +164,7 @@ def test_the_command_writes_each_scale_that_has_results(plan, fedbench):
     store(plan, "A", [1, 2, 3])
     assert fedbench("leaderboard", "s.yaml", "--to", "pages").status == 0
     assert {path.name for path in Path("pages/s/paper").iterdir()} == {
+        "curves.csv",
         "leaderboard.md",
         "leaderboard.tex",
         "results.csv",

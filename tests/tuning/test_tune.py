@@ -10,13 +10,18 @@ from ruamel.yaml import YAML
 
 from fedbench.config import suite
 from fedbench.config.plan import Planner, Selection
+from fedbench.config.tuned import Finding
+from fedbench.config.tuned import write as write_tuned
+from fedbench.core.digests import digest
+from fedbench.core.errors import InputError
 from fedbench.execution import session
 from fedbench.execution.messages import Update
 from fedbench.plugins import catalog, registry
-from fedbench.reports import sqlite
+from fedbench.reports import sqlite, tuning_grid
 from fedbench.reports.mlflow import tracking
+from fedbench.reports.table import Table
 from fedbench.runner import run
-from fedbench.store import Store
+from fedbench.store import Record, Store
 from fedbench.training.runtime import Runtime
 from fedbench.tuning import planning
 
@@ -291,3 +296,44 @@ tune_on: Here
         "lr=0.01 (best of 2 trials on 20 validation labels, in the column Here)"
         in Path("runs/s/paper/leaderboard.md").read_text()
     )
+
+
+@pytest.mark.parametrize(("rank_by", "score", "best"), [("ece", "ece", 0), ("own_test_accuracy", "local_accuracy", 1)])
+def test_a_study_optimizes_the_ranked_score_and_never_a_test_score(rank_by, score, best):
+    def study_of(text):
+        Path("s.yaml").write_text(text)
+        return planning.studies(Planner(suite.load("s.yaml"), Selection()), prune=False)[0]
+
+    default, study = study_of(LR), study_of(f"{LR}rank_by: {rank_by}")
+    assert default.id == digest([default.default.id, {"lr": repr(default.space["lr"])}, False], 16) != study.id
+
+    def finish(result):
+        study.update_from(study.next_trial(Store(Path("runs"))), Record({}, [], [], result), has_run=True)
+
+    for value in (0.0, 9.0):
+        finish({"status": "done", "accuracy": 5 - value if best else value, score: value})
+    finish({"status": "diverged"})
+    assert study.best.number == best
+    with pytest.raises(InputError, match=f"cannot be tuned for `{score}`"):
+        finish({"status": "done", "accuracy": 50})
+
+
+def test_values_that_all_columns_share_are_listed_once():
+    text = BASE + "columns: {X: {alpha: 1}, Y: {alpha: 2}, Z: {alpha: 3}}\ntune_on: X\n"
+    Path("s.yaml").write_text(text + "tune: {P: {lr: [0.1, 1]}, F: {lr: [0.1, 1]}}")
+    planner = Planner(suite.load("s.yaml"), Selection(tuned=Path("values")))
+    found = {
+        (row, at): Finding({"lr": 0.1}, 2, 0, 15, planner.untuned_id(row, at), "X") for row in "PF" for at in "XYZ"
+    }
+    path = write_tuned(found, Path("values"))
+
+    def shown():
+        return tuning_grid.options(Table(Planner(suite.load("s.yaml"), planner.selection).plan(), Store(Path("runs"))))
+
+    assert shown().body == [["P", "lr=0.1"], ["F (floor)", "lr=0.1"]]
+    assert "best of 2 trials on 15 validation labels, in the column X." in shown().caption
+    path.write_text(path.read_text().replace("0.1", "0.5", 1))
+    assert [line[2] for line in shown().body] == ["X", "the others", "all"]
+    assert shown().body[0][1] == "lr=0.5 (edited by hand)"
+    Path("s.yaml").write_text(Path("s.yaml").read_text() + "\nrank_by: ece")
+    assert "under other settings" in shown().body[2][1]
