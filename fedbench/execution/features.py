@@ -2,7 +2,9 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -110,36 +112,47 @@ class Extractor:
         self._say(f"Extracting features of {len(todo):,} images of {title}, into {folder}. A stopped command resumes.")
         on_cpu, started, saved = self._device == "cpu", time.monotonic(), 0
         last_save = started
-        size = max(
-            1, _BATCH_PIXELS * devices.cores() // self._encoder.size**2 if on_cpu else _GPU_BYTES // image(0).nbytes
-        )
-        for start in range(0, len(todo), size):
-            part, done = todo[start : start + size], min(len(todo), start + size)
-            work = (self._encoder, np.stack([image(each) for each in part]), self._device)
-            features[part] = _features_of(*work) if on_cpu else gpus.apart(_features_of, *work)
-            if not np.isfinite(features[part]).all():
-                raise InputError(f"{self._encoder.name} gives values that are not finite on {title}")
-            if done == len(todo) or time.monotonic() - last_save > SECONDS_BETWEEN_SAVES:
-                _write(folder, todo[saved:done], features)
-                saved, last_save = done, time.monotonic()
-                left = in_words((last_save - started) * (len(todo) / done - 1))
-                self._say(f"Features: {done:,} of {len(todo):,}" + f", about {left} left" * (done < len(todo)))
+        size = max(1, _BATCH_PIXELS // self._encoder.size**2 if on_cpu else _GPU_BYTES // image(0).nbytes)
+        starts = range(0, len(todo), size)
+
+        def extracted(start: int) -> NDArray[np.float32]:
+            work = (self._encoder, np.stack([image(each) for each in todo[start : start + size]]), self._device)
+            return _features_of(*work) if on_cpu else gpus.apart(_features_of, *work)
+
+        with _thread_for_each_core() if on_cpu else nullcontext() as pool:
+            for start, found in zip(starts, (pool.map if pool else map)(extracted, starts), strict=True):
+                if not np.isfinite(found).all():
+                    raise InputError(f"{self._encoder.name} gives values that are not finite on {title}")
+                done = start + len(found)
+                features[todo[start:done]] = found
+                if done == len(todo) or time.monotonic() - last_save > SECONDS_BETWEEN_SAVES:
+                    _write(folder, todo[saved:done], features)
+                    saved, last_save = done, time.monotonic()
+                    left = in_words((last_save - started) * (len(todo) / done - 1))
+                    self._say(f"Features: {done:,} of {len(todo):,}" + f", about {left} left" * (done < len(todo)))
 
     def _say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
 
-def _features_of(encoder: pretrained.Pretrained, images: NDArray[np.uint8], device: str) -> NDArray[np.float32]:
+@contextmanager
+def _thread_for_each_core() -> Iterator[ThreadPoolExecutor]:
+    """Each takes batches of its own. Threads that share a batch wait for each other whenever a core has other work."""
     threads = torch.get_num_threads()
-    torch.set_num_threads(devices.cores())
+    pool = ThreadPoolExecutor(devices.cores(), initializer=torch.set_num_threads, initargs=(1,))
     try:
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=device == "cpu" and cpu_has_bfloat16()):
-            features: NDArray[np.float32] = (
-                encoder.to(device)(as_float(torch.from_numpy(images).to(device))).float().cpu().numpy()
-            )
-        return features
+        yield pool
     finally:
+        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
+
+
+def _features_of(encoder: pretrained.Pretrained, images: NDArray[np.uint8], device: str) -> NDArray[np.float32]:
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=device == "cpu" and cpu_has_bfloat16()):
+        features: NDArray[np.float32] = (
+            encoder.to(device)(as_float(torch.from_numpy(images).to(device))).float().cpu().numpy()
+        )
+    return features
 
 
 def coverage(parts: Iterable[Indices]) -> tuple[Indices, str]:
