@@ -1,7 +1,6 @@
 """timm's encoders as backbones. Importing timm takes seconds, so each function does that itself."""
 
 import logging
-import os
 from functools import cache
 from typing import Any, ClassVar
 
@@ -11,6 +10,7 @@ from torch.nn import functional as F
 
 from fedbench.core.errors import InputError, unknown
 from fedbench.data.arrays import Shape
+from fedbench.models import hub
 from fedbench.models.base import Backbone, near_zero
 
 PREFIX = "timm/"
@@ -22,7 +22,7 @@ def is_timm(name: str) -> bool:
 
 
 def _timm() -> Any:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Hugging Face's client reads it as it is imported.
+    hub.disable_telemetry()
     import timm
 
     logging.getLogger("timm").setLevel(logging.CRITICAL)
@@ -57,6 +57,8 @@ class Pretrained(Backbone):
         self.size, self.interpolation = size or config.input_size[-1], config.interpolation
         sized = {"img_size": self.size} if config.fixed_input_size else {}  # timm resamples a ViT's positions.
         try:
+            if download and config.hf_hub_id:
+                hub.reach(config.hf_hub_id)
             self.network = timm.create_model(name, pretrained=download, num_classes=0, **sized)
         except Exception as error:  # Those of a download have no common base.
             cause = str(error).strip().partition("\n")[0] or type(error).__name__

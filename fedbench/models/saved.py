@@ -1,7 +1,6 @@
 """Reads a backbone's weights from a file, and runs none of the file's code."""
 
 import hashlib
-import os
 import pickle
 import re
 import zipfile
@@ -14,6 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from fedbench.core.errors import InputError
+from fedbench.models import hub
 from fedbench.models.base import Backbone
 
 State = dict[str, Tensor]
@@ -79,11 +79,8 @@ def is_hub_name(text: str) -> bool:
 
 def download(name: str) -> Path:
     """A model's weights from Hugging Face, through its client's cache."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import hf_hub_download  # It reads the variable above as it is imported.
-
     try:
-        return Path(hf_hub_download(name, "model.safetensors"))
+        return hub.download(name)
     except Exception as error:  # Its errors have no common base.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"init: {name} is not a local file, and its Hugging Face download failed: {cause}") from error

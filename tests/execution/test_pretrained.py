@@ -40,6 +40,7 @@ def hub(monkeypatch):
             state["encoded"] += len(images)
         return forward(self, images)
 
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda url: None)
     monkeypatch.setattr(timm, "create_model", created)
     monkeypatch.setattr(Pretrained, "forward", counted)
     return state
@@ -144,10 +145,15 @@ def test_an_encoder_that_cannot_run_is_refused(values, message):
         make_cell(**values)
 
 
-def test_a_failed_download_names_its_cause(monkeypatch):
-    def offline(name, pretrained, **keywords):
+@pytest.mark.parametrize("step", ["huggingface_hub.get_hf_file_metadata", "timm.create_model"])
+def test_a_failed_download_names_its_cause_and_only_cached_weights_need_no_network(monkeypatch, step):
+    def offline(*arguments, **keywords):
         raise OSError("Connection refused\nand much more")
 
-    monkeypatch.setattr(timm, "create_model", offline)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *names: None)
+    monkeypatch.setattr(step, offline)
     with pytest.raises(InputError, match=r"is not on this machine, and its download failed: Connection refused$"):
         encode(range(2))
+    if step != "timm.create_model":
+        monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *names: "a path")
+        assert np.isfinite(encode(range(2))[:2]).all()

@@ -291,6 +291,7 @@ def test_init_takes_a_name_on_hugging_face(fedbench, monkeypatch):
     theirs = torchvision.models.resnet18()
     save_file(theirs.state_dict(), "model.safetensors")
     asked = []
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda url: None)
     monkeypatch.setattr(
         "huggingface_hub.hf_hub_download",
         lambda *names: asked.append(names) or str(Path("model.safetensors").absolute()),

@@ -1,0 +1,28 @@
+"""Hugging Face's client, without its telemetry. Importing it takes time, so each function does that itself."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+_WEIGHTS = "model.safetensors"
+
+
+def disable_telemetry() -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The client reads it as it is imported.
+
+
+def reach(repository: str) -> None:
+    """Raises at once if the weights need a download and there is no network. A download would retry for a minute."""
+    disable_telemetry()
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    if try_to_load_from_cache(repository, _WEIGHTS) is None:
+        with suppress(errors.HfHubHTTPError):  # The server answered, so the download can say what is wrong.
+            get_hf_file_metadata(hf_hub_url(repository, _WEIGHTS))
+
+
+def download(repository: str) -> Path:
+    reach(repository)
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(repository, _WEIGHTS))
