@@ -31,7 +31,8 @@ def _differences(table: Table, title: str, other: str, role: str, unpaired: str 
     score = table.score
     direction = " Negative is better." * (score.sign < 0)
     caption = f"Points of {score.noun} above {other}, paired by seed, with a 95% interval given two or more seeds."
-    short_caption = f"{score.title} minus that of {other}, paired by seed, with 95% intervals."
+    intervals = ", paired by seed, with 95% intervals" * table.has_spread
+    short_caption = f"{score.title} minus that of {other}{intervals}."
     return of_entries(table, title, caption + direction, short_caption + direction, text)
 
 

@@ -66,7 +66,8 @@ def _seeds(grid: Grid, usual: int, counts: list[int]) -> str:
 def _floats(grid: Grid, caption: str, label: str) -> list[str]:
     """A float for the grid, and more if it does not fit on a page. `caption` is LaTeX."""
     pages, floats = latex_layout.pages(grid), []
-    kind = "table" if all(map(latex_layout.fits_a_column, pages)) else "table*"
+    is_narrow = all(map(latex_layout.fits_a_column, pages))
+    kind = "table" if is_narrow else "table*"
     for number, blocks in enumerate(pages, 1):
         lines = [f"% {one_line(f'{grid.title}. {grid.caption}')}"] * (number == 1)
         lines += [rf"\begin{{{kind}}}[tp]", r"\centering"]
@@ -74,12 +75,17 @@ def _floats(grid: Grid, caption: str, label: str) -> list[str]:
             lines += [rf"\caption{{{caption}}}", rf"\label{{{label}}}"]
         else:
             lines += [rf"\caption{{Table~\ref{{{label}}}, continued.}}", rf"\label{{{label}-part{number}}}"]
-        lines += [r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}"]
+        lines += [rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{latex_layout.padding(blocks, is_narrow)}pt}}"]
         lines += ["\n\\par\\medskip\n".join(_tabular(block, "r" if grid.is_measured else "l") for block in blocks)]
         if grid.notes and number == len(pages):
-            lines += [rf"\par\smallskip\raggedright {escape(' '.join(grid.notes))}"]
+            lines += [rf"\par\smallskip\raggedright {_with_code(' '.join(grid.notes))}"]
         floats.append("\n".join([*lines, rf"\end{{{kind}}}"]))
     return floats
+
+
+def _with_code(text: str) -> str:
+    """Escapes the text, and sets what it has between backticks as code."""
+    return re.sub(r"\{`\}(.+?)\{`\}", r"\\texttt{\1}", escape(text))
 
 
 def _tabular(block: Block, side: str) -> str:

@@ -10,6 +10,7 @@ from fedbench.reports.render import one_line
 
 # Widths are in ems of \footnotesize, which is 8 points in the standard article. Heights are in its lines.
 _COLUMN, _PAGE, _GAP = 28.5, 58.5, 0.75
+_EM_POINTS, _USUAL_PADDING = 8, 6
 _NAME_LIMITS, _ENTRY_LIMITS = (30, 20, 14, 11), (45, 30, 21, 15, 12.5, 10, 7.5, 5)
 _PAGE_LINES, _RULE_LINES = 50, 2
 _FIRST_BREAK = re.compile(r" (?=\()|(?<=[a-z] /) ")
@@ -60,6 +61,12 @@ def pages(grid: Grid) -> list[list[Block]]:
 
 def fits_a_column(blocks: list[Block]) -> bool:
     return all(block.width <= _COLUMN for block in blocks)
+
+
+def padding(blocks: list[Block], is_narrow: bool) -> int:
+    """The points on each side of a column: LaTeX's usual six, or as few as the layout assumed if room is short."""
+    spare = min(((_COLUMN if is_narrow else _PAGE) - block.width) / (len(block.rows[0]) - 1) for block in blocks)
+    return min(int((_GAP + max(spare, 0)) * _EM_POINTS / 2), _USUAL_PADDING)
 
 
 def _cost(blocks: list[Block]) -> tuple[bool, float]:

@@ -65,7 +65,7 @@ def _readout(table: Table, name: str) -> Grid:
         return " / ".join(filter(None, map(spread, both)))
 
     caption = f"Accuracy / local accuracy when the probe reads {name} in place of the backbone's features."
-    short_caption = f"Accuracy / local accuracy (%) of a probe on {name}, mean ± sd."
+    short_caption = f"Accuracy / local accuracy (%) of a probe on {name}{', mean ± sd' * table.has_spread}."
     return replace(of_entries(table, f"Probe on {name}", caption, short_caption, text), is_headline=True)
 
 
@@ -81,7 +81,7 @@ def _caption(table: Table, score: Score, summary: str) -> str:
 
 def _short_caption(table: Table, score: Score) -> str:
     held_out = f" on {' or '.join(table.scored_on)} images" * (table.scored_on != ["test"])
-    return f"{score.title} (%{', lower is better' * (score.sign < 0)}){held_out}, mean ± sd."
+    return f"{score.title} (%{', lower is better' * (score.sign < 0)}){held_out}{', mean ± sd' * table.has_spread}."
 
 
 def _probes(table: Table) -> str:

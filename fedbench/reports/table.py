@@ -61,6 +61,11 @@ class Table:
     def seeds(self) -> int:
         return len(next(iter(self.entries.values())).cells)
 
+    @property
+    def has_spread(self) -> bool:
+        """Whether any entry has the two finished seeds that a deviation or an interval needs."""
+        return any(len(entry.done) > 1 for entry in self.entries.values())
+
     def difference(self, row: str, other: str | None, column: str) -> Summary | None:
         """The row's score minus `other`'s, seed by seed."""
         return Summary.of(self._differences(row, other, column).values())

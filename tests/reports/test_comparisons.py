@@ -167,6 +167,19 @@ def test_the_latex_has_every_table_with_a_label_and_says_the_seeds_once(table_of
     assert "n=2" not in text and "$-$10.00" in text
 
 
+@pytest.mark.parametrize("second", [None, 61])
+def test_a_caption_promises_deviations_and_intervals_only_if_there_are_two_seeds(table_of, second):
+    table = table_of({"A": [60, second], "Floor": [40, second]})
+    captions = "".join(re.findall(r"\\caption.+", latex(page.compose(table), table)))
+    assert ("sd" in captions, "intervals" in captions, "One seed" not in captions) == (bool(second),) * 3
+
+
+def test_a_table_with_room_has_the_usual_gaps_and_its_notes_set_code_as_code(table_of):
+    table = table_of({"A": [{"accuracy": 60}] * 2}, "rank_by: macro_f1")
+    text = latex(page.compose(table), table)
+    assert r"\tabcolsep}{6pt}" in text and r"has no \texttt{macro\_f1}:" in text
+
+
 def test_many_plots_of_studies_are_linked(table_of):
     plots = [render.Picture(f"Study {number}", f"tuning-{number}.png") for number in range(5)]
     shown = page.compose(table_of({}))
