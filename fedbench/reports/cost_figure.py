@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations, groupby
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
@@ -14,6 +15,7 @@ from fedbench.reports.grid import size
 _MARGIN = 3  # the factor by which the axis of bytes extends beyond the points
 _MARKER_WIDTH, _MARKER_HEIGHT = 0.05, 0.06  # as shares of the smallest panel
 _MAX_NAME = 32
+_BESIDE: dict[str, Any] = {"xytext": (1.5, 0), "textcoords": "offset fontsize"}  # clear of the last tick's label
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,10 @@ def listing(panel: Axes, points: list[Point], score_label: str) -> None:
         if band % 2:
             panel.axhspan(first - 0.5, len(ordered) - 0.5, color="0.92", linewidth=0, zorder=0)
         middle = (first + len(ordered) - 1) / 2
-        panel.text(1.03, middle, sent, va="center", transform=panel.get_yaxis_transform())
+        panel.annotate(sent, (1, middle), xycoords=panel.get_yaxis_transform(), va="center", **_BESIDE)
     for line, point in enumerate(ordered):
         panel.errorbar(point.score.mean, line, xerr=point.score.deviation, fmt="C0o")
-    panel.text(1.03, -0.01, "Bytes\nsent", va="top", style="italic", transform=panel.transAxes)
+    panel.annotate("Bytes\nsent", (1, -0.01), xycoords=panel.transAxes, va="top", style="italic", **_BESIDE)
     panel.set_yticks(range(len(ordered)), [_shortened(point.name) for point in ordered], parse_math=False)
     panel.set(xlabel=score_label, ylim=(len(ordered) - 0.5, -0.5))
     panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -22,7 +22,7 @@ COLOURS = 10
 MARKERS = "os^DvPX<>p*hd"  # Shapes tell series apart in grey.
 
 _COLUMN_INCHES, _PAGE_INCHES = 3.15, 6.45  # the widths of a two-column article
-_MAX_PANELS_IN_A_COLUMN = 12
+_MAX_PANELS_IN_A_COLUMN = 8  # More would leave no room on the page for a long legend and a caption.
 _KEY_EMS, _LETTER_EMS = 3.3, 0.56  # the width of a legend's key, and of a letter
 
 _STYLE: dict[Any, Any] = {
@@ -77,7 +77,7 @@ def panels(title: str, count: int, path: Path, listed: int = 0) -> Iterator[list
         letters_across, letters_up = (int(inches / em / _LETTER_EMS) for inches in (width / across, height))
         for panel in axes:
             for text, room in (
-                (panel.title, letters_across - (26 if listed else 6)),
+                (panel.title, letters_across - (26 if listed else 10 if is_for_paper else 6)),
                 (panel.xaxis.label, letters_across - 6),
                 (panel.yaxis.label, letters_up - 6),
             ):

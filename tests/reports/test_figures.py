@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from fedbench.core.errors import InputError
-from fedbench.reports import cost_figure, writing
+from fedbench.reports import cost_figure, plotting, writing
 from fedbench.reports.cost_figure import Point
 from fedbench.reports.table import Summary, Table
 from fedbench.store import Store
@@ -109,6 +110,25 @@ def test_points_that_would_touch_each_get_a_named_line():
     assert [text.get_text() for text in panel.get_yticklabels()] == ["D", "C", "B", "A", "E"]
     assert [line.get_xydata()[0].tolist() for line in panel.lines] == [[70, 0], [90, 1], [50.1, 2], [50, 3], [50, 4]]
     assert [text.get_text() for text in panel.texts][:3] == ["0 B", "1.0 MB", "1.0 GB"]
+
+
+def test_the_heading_of_the_traffic_is_clear_of_a_tick_at_the_edge():
+    cost_figure.listing(panel := Figure((3, 2)).add_subplot(), [Point("A", 0, Summary([95]), 1)], "Accuracy")
+    panel.set_xlim(0, 100)
+    assert panel.get_xticklabels()[-1].get_window_extent().x1 < panel.texts[-1].get_window_extent().x0
+
+
+def test_a_pdf_leaves_room_on_the_page_for_a_legend_and_a_caption():
+    for count in range(1, 21):
+        across, _, height = plotting._on_paper(count, has_lists=False)
+        assert math.ceil(count / across) * height <= 6.5  # The text of an article is 7.6 inches high.
+
+
+def test_a_long_title_stays_within_a_pdf():
+    with plotting.panels("", 4, Path("a.pdf")) as axes:
+        for panel in axes:
+            panel.set(title="CIFAR-100 α=0.1 (seeds missing)", ylabel="Precision of pseudo-labels (%)")
+    assert axes[-1].get_title() == "CIFAR-100 α=0.1\n(seeds missing)"
 
 
 def test_an_unsupervised_suite_shows_both_protocols_a_flat_floor_and_maps(fedbench, monkeypatch):
