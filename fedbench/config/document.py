@@ -96,6 +96,10 @@ def parse(content: bytes | str, origin: Callable[[int], str]) -> Given:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        text = content if isinstance(content, str) else content.decode(errors="replace")
+        if "\N{NO-BREAK SPACE}" in text:  # Text that is copied from a web page often has them.
+            number = text.partition("\N{NO-BREAK SPACE}")[0].count("\n") + 1
+            context += f". Line {number} has a non-breaking space, which YAML does not read as a space"
         raise InputError(f"{origin(mark.line + 1)}: invalid YAML: {error.problem}{context}") from error
     except ReaderError as error:
         line = content[: error.position].splitlines()

@@ -115,6 +115,7 @@ def test_a_key_covers_what_the_method_uses_and_nothing_else():
         ("lr: 1", "s.yaml:3: `lr` is a setting, so it belongs under `base`"),
         ("  train_size: 3", "s.yaml:3: 10 clients of at least 1 need 10 images, but the pool has 3"),
         ("  rounds: " + "9" * 400, "s.yaml:3: rounds is past the limit"),
+        ("  lr:\xa00.1\n  rounds: 2", "Line 3 has a non-breaking space"),
         ("  lr: \x01", "s.yaml:3: the file holds a control character"),
         ('  lr: "\\U99999999"', "invalid YAML in a directive or a \\U escape"),
         ("seed: 1", "s.yaml:3: unknown key 'seed'. Did you mean 'seeds'?"),
