@@ -13,11 +13,14 @@ from evidence import FAILS, HOLDS, SCALES, UNDECIDED, Comparison, Measurement, S
 from fedbench.commands import publishing
 from fedbench.config.suite import PAPER, load
 from fedbench.core.files import write_text
-from fedbench.reports import page, render
+from fedbench.reports import grid
+from fedbench.reports.table import Summary, Table
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/reproduction.md")
-HEADLINE = "table4_3/quick"
+HEADLINE = "pretrained/quick-tuned"
+HEADLINE_COLUMNS = " 4 α=0.1"  # the end of their names
+HEADLINE_ROWS = 8  # the best of the ranked rows
 
 _TALLY = {HOLDS: "for", FAILS: "against", UNDECIDED: "open"}
 _BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -33,7 +36,7 @@ def refreshed() -> dict[Path, str]:
 
 def _blocks(tables: Tables) -> dict[str, str]:
     return {
-        "headline": render.markdown_table(page.compose(tables[HEADLINE]).grids[0]),
+        "headline": headline(tables[HEADLINE]),
         "thesis verdicts": verdicts(tables, claims.THESIS),
         "IS-FedVAE verdicts": verdicts(tables, claims.IS_FEDVAE),
         "thesis claims": comparisons(tables, claims.THESIS),
@@ -45,6 +48,20 @@ def _blocks(tables: Tables) -> dict[str, str]:
             f"### {title}\n\n{accuracies(tables, suite)}" for suite, title in claims.REPORTED_TABLES.items()
         ),
     }
+
+
+def headline(table: Table) -> str:
+    ranks, suite = table.standings.ranks, table.plan.suite
+    rows = [*sorted(ranks, key=ranks.__getitem__)[:HEADLINE_ROWS], *filter(None, [suite.floor, suite.ceiling])]
+    columns = [column for column in table.columns if column.endswith(HEADLINE_COLUMNS)]
+
+    def entry(row: str, column: str) -> str:
+        own = table.entries[row, column]
+        text = grid.spread(Summary.of(own.values("accuracy").values())) + grid.lost_seeds(own)
+        return f"**{text}**" if row in table.leaders(column) else text
+
+    header = ["Method", *(column.removesuffix(HEADLINE_COLUMNS) for column in columns)]
+    return _table(header, ([grid.row_name(table, row), *(entry(row, column) for column in columns)] for row in rows))
 
 
 def verdicts(tables: Tables, paper: Paper) -> str:

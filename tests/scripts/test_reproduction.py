@@ -32,7 +32,7 @@ def table(column="Result", ceiling=None, **rows):
 
 def test_the_docs_tables_are_what_the_published_records_give():
     for path, text in refresh_docs.refreshed().items():
-        assert "| --- |" in text.partition("<!-- generated: IS-FedVAE verdicts -->")[2].partition("<!-- end -->")[0]
+        assert "| --- |" in text.partition("<!-- generated: ")[2].partition("<!-- end -->")[0]
         assert text == path.read_text(encoding="utf-8"), "Run `python scripts/refresh_docs.py`."
 
 
