@@ -1,10 +1,12 @@
 import os
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
 import torch
 
 from fedbench.cli import main
+from fedbench.execution.in_process import InProcess, like_a_worker
 from fedbench.reports.mlflow.tracking import PRIVATE
 
 os.environ.update(PRIVATE)
@@ -23,6 +25,20 @@ def isolated(tmp_path, monkeypatch, request):
         monkeypatch.setattr("fedbench.reports.mlflow.mirror.Mirror._work", lambda self: None)
 
 
+@contextmanager
+def in_process(slots, store, staging):
+    with like_a_worker():
+        yield InProcess(slots[0], store, staging, lambda *update: None)
+
+
+@pytest.fixture(autouse=True)
+def workers_only_where_they_matter(monkeypatch, request):
+    """A worker takes seconds to start. The tests in these folders need finished cells, however those were run."""
+    folders = ("commands", "data", "methods", "reports", "tuning")
+    if request.path.parent.name in folders and not request.node.get_closest_marker("mlflow"):
+        monkeypatch.setattr("fedbench.execution.session.Pool", in_process)
+
+
 @dataclass
 class Outcome:
     status: int
@@ -32,7 +48,7 @@ class Outcome:
 
 @pytest.fixture
 def fedbench(capsys):
-    """Runs a command in this process. Its cells still run in worker processes."""
+    """Runs a command in this process. Its cells run in worker processes, except in the folders above."""
 
     def call(*arguments):
         with pytest.raises(SystemExit) as exit_info:

@@ -76,7 +76,7 @@ def _caption(table: Table, score: Score, summary: str) -> str:
     if not (probes := _probes(table)):
         return caption
     labeled = "each client's labeled images alone" if score in _BY_CLIENT else "all clients' labeled images together"
-    return f"{caption} Encoders are frozen, and scored by {probes}, fitted on {labeled}."
+    return f"{caption} A frozen encoder is scored by {probes}, fitted on {labeled}."
 
 
 def _short_caption(table: Table, score: Score) -> str:
@@ -85,12 +85,14 @@ def _short_caption(table: Table, score: Score) -> str:
 
 
 def _probes(table: Table) -> str:
-    """The probe that scores the rows, and which rows if there are several."""
+    """Each probe, and the rows that it scores unless those are all."""
     rows: dict[str, dict[str, None]] = defaultdict(dict)
     for (row, _), entry in table.entries.items():
         if entry.cell.probe:
             rows[entry.cell.probe][row] = None
-    return " or ".join(f"{probe} ({', '.join(names)})" if len(rows) > 1 else probe for probe, names in rows.items())
+    return " or ".join(
+        probe if len(names) == len(table.rows) else f"{probe} ({', '.join(names)})" for probe, names in rows.items()
+    )
 
 
 def _with_seeds(table: Table, place: tuple[str, str]) -> str:

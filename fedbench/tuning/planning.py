@@ -48,8 +48,8 @@ def studies(planner: Planner, prune: bool) -> list[Study]:
         if places := [
             (row, column) for row, column in group.cells if row in planner.rows and column in planner.columns
         ]:
-            objective = planner.suite.rank_by.on_validation
-            found.append(Study(group.default(), dict(sorted(group.space.items())), prune, places, objective))
+            space, objective = dict(sorted(group.space.items())), planner.suite.rank_by.on_validation
+            found.append(Study(group.default(), space, prune, places, objective, planner.suite.tune_on))
     if not found:
         example = f"`tune: {{{planner.rows[0]}: {{lr: {{low: 1e-4, high: 0.1, log: true}}}}}}`"
         raise InputError(f"{planner.suite.path}: no selected row has a range to search. Give one, as in {example}.")

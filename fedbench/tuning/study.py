@@ -33,6 +33,7 @@ class Study:
     prune: bool
     places: list[Place]
     objective: Score = ACCURACY
+    tune_on: str | None = None  # the column of its trials, if the suite gives one for all the places
     trials: list[Trial] = field(default_factory=list)
     is_exhausted: bool = False
 
@@ -45,7 +46,8 @@ class Study:
     @property
     def name(self) -> str:
         rows, columns = (list(dict.fromkeys(names)) for names in zip(*self.places, strict=True))
-        return f"{' = '.join(rows)} / {columns[0] if len(columns) == 1 else f'{len(columns)} columns'}"
+        column = self.tune_on or (columns[0] if len(columns) == 1 else f"{len(columns)} columns")
+        return f"{' = '.join(rows)} / {column}"
 
     @property
     def best(self) -> Trial | None:

@@ -41,7 +41,7 @@ def test_run_fills_the_table_once_and_a_diverged_cell_stops_no_other(fedbench):
 
 
 def test_the_quickstart_has_headroom_and_a_method_that_gains_from_unlabeled_images(fedbench):
-    outcome = fedbench("run", "quickstart", "--scale", "quick", "--columns", "IID", "--jobs", 1)
+    outcome = fedbench("run", "quickstart", "--scale", "quick", "--columns", "IID", "--debug")
     assert (outcome.status, "Scale: quick" in outcome.out) == (0, True)
     accuracy = pd.read_csv("runs/quickstart/quick/results.csv", index_col="row").accuracy
     assert accuracy["All labels"] > 90 and accuracy["All labels"] > accuracy["XCLP"] > accuracy["Labels only"] + 10

@@ -13,7 +13,9 @@ from fedbench.runner.run import load_scenario
 @pytest.mark.parametrize("method", [name for name, method in registry.methods().items() if not method.needs_pixels])
 def test_every_method_trains_on_vectors(method):
     model = {} if registry.method(method).uses_labels else {"model": "mlp"}
-    cell = vector_cell(method, lr=0.01, rounds=4, eval_every=4, local_epochs=3, **model)
+    # Their teacher is the global model, and a tiny run accepts its labels while they are still random.
+    weight = {"consistency_weight": 0.1} if method in ("sage", "proxyfl") else {}
+    cell = vector_cell(method, lr=0.01, rounds=4, eval_every=4, local_epochs=3, **model, **weight)
     trained = finish(start(cell, load_scenario(cell, lambda _: catalog.load(vectors_file(), None))))
     assert scores_of(trained)["accuracy"] > 30
 

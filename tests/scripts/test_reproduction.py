@@ -7,6 +7,7 @@ import pytest
 import refresh_docs
 from evidence import FAILS, HOLDS, UNDECIDED, Comparison, Measurement, Source, judge, measure
 
+from fedbench.config.scores import ACCURACY
 from fedbench.config.suite import load
 from fedbench.reports.table import Entry, Summary, Table
 from fedbench.store import Record
@@ -27,6 +28,7 @@ def table(column="Result", ceiling=None, **rows):
     made, cells = object.__new__(Table), {0: SimpleNamespace(code="")}
     made.entries = {(row, column): Entry(cells, dict(enumerate(map(record, seeds)))) for row, seeds in rows.items()}
     made.rows, made.plan = list(rows), SimpleNamespace(suite=SimpleNamespace(floor="B", ceiling=ceiling))
+    made.score = ACCURACY
     return made
 
 

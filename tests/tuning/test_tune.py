@@ -286,7 +286,7 @@ columns: {Other: {alpha: 0.1}, Here: {alpha: 7}}
 tune: {A: {lr: [1e-6, 0.01]}}
 tune_on: Here
 """)
-    assert fedbench("tune", "s.yaml", "--columns", "Other").status == 0
+    assert "A / Here" in fedbench("tune", "s.yaml", "--columns", "Other").out
     assert [json.loads(path.read_text())["inputs"]["alpha"] for path in Path("runs/cells").glob("*/settings.json")] == [
         7,
         7,
