@@ -1,13 +1,14 @@
 title: "On frozen DINOv2 features: 10 clients, and 4 or 25 labels a class"
 notes: >
   The images are replaced by the features of DINOv2-small (Oquab et al., 2024) at 126 pixels, and a view of one drops
-  some of its entries. Classifiers are linear, except that the FSSL rows and those without labels have a hidden layer.
-  Those without labels are scored by a linear probe on the same few labels.
+  some of its entries. Classifiers are linear, except that the FSSL rows, IS-FedVAE and f-SimCLR have a hidden layer. The
+  last two train without labels for 5 rounds, and are then scored by a linear probe on the same few labels.
   Every row that has an option is tuned with the same number of trials, on validation images of one column, and keeps those
   values in the other columns. XCLP builds its graph in fewer, longer rounds, since that takes most of its time. RSCFed
-  and CBAFed are left out, because they cannot run where every client has labels, and FedAux because it needs public data. f-SimCLR stands for the
-  self-supervised methods. Rows train with SGD, apart from FedMatch and those with a hidden layer. A fresh Adam takes full
-  steps on a client with a handful of pseudo-labels, and FixMatch and its kin then fall far below the floor.
+  and CBAFed are left out, because they cannot run where every client has labels, and FedAux because it needs public data.
+  f-SimCLR stands for the self-supervised methods. Rows train with SGD, apart from FedMatch and those with a hidden layer.
+  A fresh Adam takes full steps on a client with a handful of pseudo-labels, and FixMatch and its kin then fall far below
+  the floor. The page on pretrained encoders, docs/pretrained.md, says why some rows still trail it.
 
 base:
   features: timm/vit_small_patch14_dinov2.lvd142m
@@ -33,14 +34,14 @@ rows:
   XCLP: {method: xclp, rounds: 2, local_epochs: 10, hash_bits: 1024}
   SemiFed: {method: semifed}
   FedMatch: {method: fedmatch, <<: &adam {optimizer: adam, lr: 3e-3}}
-  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, centroids: server, <<: &fssl {model: mlp, rounds: 5, <<: *adam}}
-  Pure-FSSL shared: {method: pure_fssl, share_weights: true, <<: *fssl}
-  IS-FedVAE: {method: is_fedvae, latent_size: 64, <<: *fssl}
-  f-SimCLR: {method: f_simclr, <<: *fssl}
+  Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, centroids: server, <<: &hidden {model: mlp, <<: *adam}}
+  Pure-FSSL shared: {method: pure_fssl, share_weights: true, <<: *hidden}
+  IS-FedVAE: {method: is_fedvae, latent_size: 64, rounds: 5, <<: *hidden}
+  f-SimCLR: {method: f_simclr, rounds: 5, <<: *hidden}
   FedProx: {method: fedprox}
   FedAvg: {method: fedavg, labeled: 1.0, labeled_clients: null, role: ceiling}
   Labels only: {method: fedavg, role: floor}
-  Labels only with a hidden layer: {method: fedavg, role: reference, <<: *fssl}
+  Labels only with a hidden layer: {method: fedavg, role: reference, <<: *hidden}
   Untrained hidden layer: {method: linear_probe, encoder: untrained, model: mlp, role: reference}
 
 columns:
@@ -102,8 +103,5 @@ scales:
       Local-prior EM: &short {rounds: 2}
       Gaussian EM: *short
       XCLP: {local_epochs: 1}
-      Pseudo-FSSL shared: *short
-      Pure-FSSL shared: *short
       IS-FedVAE: *short
       f-SimCLR: *short
-      Labels only with a hidden layer: *short

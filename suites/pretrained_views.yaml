@@ -2,7 +2,8 @@ title: "FixMatch on frozen DINOv2: augmented images against dropped-out features
 notes: >
   The rows on images augment each image and pass it through the frozen encoder. The rows on features take one stored vector
   for each image, and drop some of its entries. Stored vectors are scaled to a mean square of 1 for the head, while the
-  encoder's own have 5.8, so the rows on images divide the learning rate by that. No row is tuned.
+  encoder's own have 5.8, so the rows on images divide the learning rate by that. No row is tuned. The weak view of an image costs
+  accuracy here, as the row on plain images shows, so compare FixMatch on images with the labels alone on images.
 
 base:
   dataset: cifar10
@@ -26,6 +27,7 @@ rows:
     view_dropout: 0.9
     <<: &features {features: timm/vit_small_patch14_dinov2.lvd142m, lr: 0.3}
   Labels only on images: {method: fedavg, role: reference, <<: *images}
+  Labels only on plain images: {method: fedavg, role: reference, augment: false, <<: *images}
   Labels only on features: {method: fedavg, role: floor, <<: *features}
   All labels on features: {method: fedavg, labeled: 1.0, role: ceiling, <<: *features}
 
