@@ -14,7 +14,7 @@ from fedbench.commands import publishing
 from fedbench.config.suite import PAPER, load
 from fedbench.core.files import write_text
 from fedbench.reports import grid
-from fedbench.reports.table import Summary, Table
+from fedbench.reports.table import Table
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/reproduction.md")
@@ -57,7 +57,7 @@ def headline(table: Table) -> str:
 
     def entry(row: str, column: str) -> str:
         own = table.entries[row, column]
-        text = grid.spread(Summary.of(own.values("accuracy").values())) + grid.lost_seeds(own)
+        text = grid.spread(own.summary("accuracy")) + grid.lost_seeds(own)
         return f"**{text}**" if row in table.leaders(column) else text
 
     header = ["Method", *(column.removesuffix(HEADLINE_COLUMNS) for column in columns)]
