@@ -14,9 +14,11 @@ def disable_telemetry() -> None:
 def reach(repository: str) -> None:
     """Raises at once if the weights need a download and there is no network. A download would retry for a minute."""
     disable_telemetry()
-    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.file_download import repo_folder_name
 
-    if try_to_load_from_cache(repository, _WEIGHTS) is None:
+    cached = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=repository, repo_type="model"))
+    if not any(cached.glob("snapshots/*/*")):  # timm's encoders keep their weights under several names.
         with suppress(errors.HfHubHTTPError):  # The server answered, so the download can say what is wrong.
             get_hf_file_metadata(hf_hub_url(repository, _WEIGHTS))
 

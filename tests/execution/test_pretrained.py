@@ -150,10 +150,12 @@ def test_a_failed_download_names_its_cause_and_only_cached_weights_need_no_netwo
     def offline(*arguments, **keywords):
         raise OSError("Connection refused\nand much more")
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *names: None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "hub")
     monkeypatch.setattr(step, offline)
     with pytest.raises(InputError, match=r"is not on this machine, and its download failed: Connection refused$"):
         encode(range(2))
     if step != "timm.create_model":
-        monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *names: "a path")
+        snapshot = Path("hub/models--timm--test_vit.r160_in1k/snapshots/0123")
+        snapshot.mkdir(parents=True)
+        (snapshot / "open_clip_model.safetensors").touch()  # Not every encoder has a model.safetensors.
         assert np.isfinite(encode(range(2))[:2]).all()
