@@ -1,0 +1,56 @@
+"""Runs `fedbench run ARGUMENTS`, but gives the images that a method picks their true labels.
+
+If a method trails its floor and recovers here, then its wrong pseudo-labels are the cause. This reaches Pseudo-FSSL,
+SemiFed, FedDB, FixMatch, FlexMatch, FreeMatch, SAGE and ProxyFL. Any other method runs unchanged.
+These cells have the ids of honest ones, so they go to a temporary folder, whatever `--out` says.
+"""
+
+import sys
+import tempfile
+from unittest.mock import patch
+
+from fedbench.methods.semi_supervised.feddb import FedDB
+from fedbench.methods.semi_supervised.fixmatch import WeakToStrong
+from fedbench.methods.semi_supervised.pseudo_fssl import PseudoFSSL
+from fedbench.methods.semi_supervised.semifed import SemiFed
+from torch import Tensor
+from torch.nn import functional as F
+
+from fedbench import UNLABELED, Batch, Client, Method, cli
+
+_log_targets = WeakToStrong.log_targets
+
+
+def truth(method: Method, ids: Tensor | None) -> Tensor:
+    """It is negative where the method sees the label, and where the dataset has none."""
+    return method._federation.round_metrics._hidden_labels[ids]
+
+
+# These methods go on to train on the very tensor that they log, so correcting it in place is enough.
+def correct_labels(method: Method, client: Client, labels: Tensor) -> None:
+    true = truth(method, client.ids[client.label_count :])
+    labels.copy_(true.where((labels != UNLABELED) & (true >= 0), labels))
+    Method.log_pseudo_labels(method, client, labels)
+
+
+def correct_targets(method: WeakToStrong, unlabeled: Batch, targets: Tensor) -> None:
+    true = truth(method, unlabeled.ids)
+    corrected = F.one_hot(true.clamp_min(0), method.classes) * targets.sum(1, keepdim=True)  # of the same weight
+    targets.copy_(corrected.where(true[:, None] >= 0, targets))
+    _log_targets(method, unlabeled, targets)
+
+
+def main(arguments: list[str]) -> None:
+    with (
+        patch.object(PseudoFSSL, "log_pseudo_labels", correct_labels),
+        patch.object(SemiFed, "log_pseudo_labels", correct_labels),
+        patch.object(FedDB, "log_pseudo_labels", correct_labels),
+        patch.object(WeakToStrong, "log_targets", correct_targets),
+        patch("fedbench.reports.mlflow.mirror.Mirror._work"),  # MLFLOW_TRACKING_URI may name a lasting store.
+        tempfile.TemporaryDirectory() as out,
+    ):
+        cli.main(["run", *arguments, "--debug", "--out", out])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

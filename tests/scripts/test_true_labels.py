@@ -1,0 +1,30 @@
+import re
+from pathlib import Path
+
+import pytest
+import true_labels
+
+# Two labels a class and thresholds that every image passes, so that many pseudo-labels are wrong.
+SUITE = """
+base: {dataset: digits, model: cnn, train_size: 200, test_size: 200, clients: 1, labels_per_class: 2, batch_size: 20}
+rows:
+  A: {method: pseudo_fssl, tau: 2, rounds: 2}
+  B: {method: semifed, confidence: 0, agreement: 0.3, rounds: 2}
+  C: {method: fixmatch, confidence: 0, rounds: 2}
+  D: {method: feddb, confidence: 0, full_batch: false, rounds: 2}
+"""
+
+
+def accuracies(table):
+    return dict(re.findall(r"^\W*([A-D])\W+([\d.]+)", table, re.MULTILINE)[:4])
+
+
+def test_true_labels_reach_each_methods_training_and_no_record_is_kept(fedbench, capsys):
+    Path("s.yaml").write_text(SUITE)
+    with pytest.raises(SystemExit, match="0"):
+        true_labels.main(["s.yaml", "--out", "runs"])
+    corrected = accuracies(capsys.readouterr().out)
+    assert not Path("runs").exists()
+
+    own = accuracies(fedbench("run", "s.yaml", "--debug").out)
+    assert [row for row in own if float(corrected[row]) > float(own[row]) + 5] == list("ABCD")
