@@ -18,6 +18,7 @@ from fedbench.plugins import catalog, loader, registry
 
 Layer = dict[str, Given]
 
+UNNAMED_COLUMN = "Result"  # the only column of a suite that declares none
 PAPER = "paper"
 ROLES = ("floor", "ceiling", "reference")
 MAX_CELLS = 100_000
@@ -205,7 +206,7 @@ def _columns(columns: Given, grid: Given) -> dict[str, Layer]:
     named = {name: entry.mapping(f"the column '{name}'") for name, entry in columns.mapping("columns").items()}
     axes = {key: entry.sequence(f"the grid's {key}") for key, entry in grid.mapping("grid").items()}
     if not axes:
-        return named or {"Result": {}}
+        return named or {UNNAMED_COLUMN: {}}
     if max(1, len(named)) * math.prod(len(values) for values in axes.values()) > MAX_CELLS:
         raise grid.error(f"the grid has more than {MAX_CELLS:,} columns")
     crossed = {}

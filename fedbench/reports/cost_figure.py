@@ -14,7 +14,7 @@ from fedbench.reports.grid import size
 
 _MARGIN = 3  # the factor by which the axis of bytes extends beyond the points
 _MARKER_WIDTH, _MARKER_HEIGHT = 0.05, 0.06  # as shares of the smallest panel
-_MAX_NAME = 32
+_MAX_NAME, _MAX_NAME_ON_PAPER = 48, 32  # letters
 _BESIDE: dict[str, Any] = {"xytext": (1.5, 0), "textcoords": "offset fontsize"}  # clear of the last tick's label
 
 
@@ -50,7 +50,7 @@ def scatter(panel: Axes, points: list[Point], score_label: str) -> None:
         if point.sent:
             panel.errorbar(point.sent, point.score.mean, point.score.deviation, linestyle="", label=label, **style)
         else:
-            panel.axhline(point.score.mean, linestyle="--", label=f"{label} (sends nothing)", **style)
+            panel.axhline(point.score.mean, linestyle="--", label=f"{label} sends nothing", **style)
     panel.set(xlabel="Bytes sent, up and down", ylabel=score_label, xscale="log", xlim=_limits(points))
     low, high = panel.get_xlim()
     ticks = LogLocator(subs=(1, 3) if high < 50 * low else (1,), numticks=4)
@@ -58,7 +58,7 @@ def scatter(panel: Axes, points: list[Point], score_label: str) -> None:
     panel.xaxis.set_minor_formatter(NullFormatter())
 
 
-def listing(panel: Axes, points: list[Point], score_label: str) -> None:
+def listing(panel: Axes, points: list[Point], score_label: str, is_for_paper: bool = False) -> None:
     """Gives each point a named line of its own, in bands of equal traffic from the least to the most."""
     by_traffic = sorted(points, key=lambda point: point.sent)
     ordered: list[Point] = []
@@ -72,14 +72,15 @@ def listing(panel: Axes, points: list[Point], score_label: str) -> None:
     for line, point in enumerate(ordered):
         panel.errorbar(point.score.mean, line, xerr=point.score.deviation, fmt="C0o")
     panel.annotate("Bytes\nsent", (1, -0.01), xycoords=panel.transAxes, va="top", style="italic", **_BESIDE)
-    panel.set_yticks(range(len(ordered)), [_shortened(point.name) for point in ordered], parse_math=False)
+    room = _MAX_NAME_ON_PAPER if is_for_paper else _MAX_NAME
+    panel.set_yticks(range(len(ordered)), [_shortened(point.name, room) for point in ordered], parse_math=False)
     panel.set(xlabel=score_label, ylim=(len(ordered) - 0.5, -0.5))
     panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
-def _shortened(name: str) -> str:
+def _shortened(name: str, room: int) -> str:
     """Keeps both ends, since rows often differ only in their last words."""
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME // 2 - 1]}…{name[-_MAX_NAME // 2 :]}"
+    return name if len(name) <= room else f"{name[: room // 2 - 1]}…{name[-room // 2 :]}"
 
 
 def _limits(points: list[Point]) -> tuple[float, float]:

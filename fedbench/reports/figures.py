@@ -13,8 +13,10 @@ from matplotlib.ticker import MaxNLocator
 
 from fedbench.config.figures import COST, ROUND, TSNE, FigureSpec
 from fedbench.config.scores import SCORES
+from fedbench.config.suite import UNNAMED_COLUMN
 from fedbench.reports import cost_figure, plotting
 from fedbench.reports.entry import Entry, Summary, curve
+from fedbench.reports.grid import row_name
 from fedbench.reports.table import Table
 
 _LABELS = {name: f"{score.title} (%)" for name, score in SCORES.items()} | {
@@ -53,8 +55,9 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
     last_round = max(entry.cell.settings.rounds for entry in entries.values())
     for metric in spec.y:
         for (row, column), entry in entries.items():
+            marked = row_name(table, row)
             if spec.x == ROUND:
-                title, name = (row, column) if spec.panels == "rows" else (column, row)
+                title, name = (marked, column) if spec.panels == "rows" else (column, marked)
                 line = panels[metric, title][name]
                 _add_curve(line, entry, metric, last_round)
             else:
@@ -62,7 +65,7 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
                 title = ", ".join(
                     f"{key}={given.text or given.shown()}" for key, given in layer.items() if key != spec.x
                 )
-                line = panels[metric, title][row]
+                line = panels[metric, title][marked]
                 x = layer[spec.x].value
                 line.is_flat |= entry.cell.inputs.get(spec.x) != x
                 line.points[x] = [value for value in entry.values(metric).values() if isinstance(value, int | float)]
@@ -106,30 +109,38 @@ def _in_colour_order(names: list[str], table: Table) -> list[str]:
 
     A row keeps its colour in every figure of a page, if there are enough colours.
     """
-    return table.rows if len(table.rows) <= plotting.COLOURS and set(names) <= set(table.rows) else names
+    rows = [row_name(table, row) for row in table.rows]
+    return rows if len(rows) <= plotting.COLOURS and set(names) <= set(rows) else names
 
 
 def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
     """Plots each entry's score against its traffic: as a scatter plot, or as a list if its points would touch."""
     rows, columns = (list(dict.fromkeys(names)) for names in zip(*entries, strict=True))
-    order = _in_colour_order(rows, table)
+    names = {row: row_name(table, row) for row in rows}
+    order = _in_colour_order(list(names.values()), table)
     points: dict[tuple[str, str], list[cost_figure.Point]] = {place: [] for place in product(spec.y, columns)}
     for metric, column, row in product(spec.y, columns, rows):
         score, up, down = (entries[row, column].summary(name) for name in (metric, "bytes_up", "bytes_down"))
         if score and up and down:
-            points[metric, column].append(cost_figure.Point(row, order.index(row), score, up.mean + down.mean))
+            point = cost_figure.Point(names[row], order.index(names[row]), score, up.mean + down.mean)
+            points[metric, column].append(point)
     listed = max(map(len, points.values())) if any(map(cost_figure.is_crowded, points.values())) else 0
     with plotting.panels(_heading(spec, table), len(points), path, listed) as axes:
         for ((metric, column), own), panel in zip(points.items(), axes, strict=True):
             panel.set_title(_title(column, [entries[row, column] for row in rows]))
-            (cost_figure.listing if listed and own else cost_figure.scatter)(panel, own, _LABELS.get(metric, metric))
+            if listed and own:
+                cost_figure.listing(panel, own, _LABELS.get(metric, metric), path.suffix == ".pdf")
+            else:
+                cost_figure.scatter(panel, own, _LABELS.get(metric, metric))
     return True
 
 
 def _title(name: str, entries: list[Entry]) -> str:
+    name = "" if name == UNNAMED_COLUMN else name
     if any(entry.count("diverged") for entry in entries):
-        return f"{name} (without diverged seeds)"
-    return f"{name} (seeds missing)" if any(len(entry.done) < len(entry.cells) for entry in entries) else name
+        return f"{name} (without diverged seeds)".lstrip()
+    is_partial = any(len(entry.done) < len(entry.cells) for entry in entries)
+    return f"{name} (seeds missing)".lstrip() if is_partial else name
 
 
 def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: Table, path: Path) -> bool:
@@ -138,11 +149,12 @@ def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: T
     for (row, column), entry in entries.items():
         for seed, record in list(entry.done.items())[:1]:
             if embedding := table.store.folder(record.cell["id"]).embedding():
-                maps[f"{row}, {column}\n{embedding['of']}, seed {seed}"] = embedding
+                place = row if column == UNNAMED_COLUMN else f"{row}, {column}"
+                maps[f"{place}\n{embedding['of']}, seed {seed}"] = embedding, entry.cell.data.names
     if not maps:
         return False
     with plotting.panels(_heading(spec, table), len(maps), path) as axes:
-        for (title, embedding), panel in zip(maps.items(), axes, strict=True):
+        for (title, (embedding, names)), panel in zip(maps.items(), axes, strict=True):
             points, labels = np.array(embedding["points"]), np.array(embedding["labels"])
             classes = labels.max() + 1
             are_few = classes <= plotting.COLOURS
@@ -154,7 +166,7 @@ def _draw_maps(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: T
                     color=f"C{label}" if are_few else colormaps["turbo"](label / classes),
                     marker=plotting.series(label)["marker"],
                     linewidths=0,
-                    label=str(label) if are_few else None,
+                    label=plotting.label(names[label]) if are_few else None,
                 )
             panel.set_title(title)
             panel.set_axis_off()
@@ -199,7 +211,7 @@ def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool)
         everywhere += x
     if not everywhere:
         axes.text(0.5, 0.5, "No finished cell\nhas this metric.", ha="center", transform=axes.transAxes)
-    elif is_curve:
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    elif 0 < _LOG_SPAN * min(everywhere) <= max(everywhere):
+    elif not is_curve and 0 < _LOG_SPAN * min(everywhere) <= max(everywhere):
         axes.set_xscale("log")
+    elif all(isinstance(x, int) for x in everywhere):
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))

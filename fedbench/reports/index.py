@@ -102,7 +102,8 @@ def _bounds(interval: tuple[float, float] | None, style: str) -> str:
 def _cost(standing: Standing) -> list[str]:
     if standing.seconds is None or standing.traffic is None:
         return ["unknown", "unknown"]
-    return [f"{standing.seconds:,.0f} s" if standing.seconds >= 1 else "under 1 s", in_bytes(round(standing.traffic))]
+    time = f"{standing.seconds:,.0f} s" if standing.seconds >= 1 else "under 1 s"
+    return [each.replace(" ", "\N{NO-BREAK SPACE}") for each in (time, in_bytes(round(standing.traffic)))]
 
 
 def _evidence(answer: Answer) -> Iterator[str]:

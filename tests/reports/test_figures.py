@@ -29,8 +29,8 @@ def drawn(monkeypatch):
     saved, save = [], Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (saved.append(self), save(self, *a, **k)))
 
-    def draw(figure, without=None, compact=True):
-        plan, store = plan_of(Path("s.yaml"), f"{SUITE}  Picture: {figure}"), Store(Path("runs"))
+    def draw(figure, without=None, compact=True, suite=SUITE):
+        plan, store = plan_of(Path("s.yaml"), f"{suite}  Picture: {figure}"), Store(Path("runs"))
         for slot in plan.distinct:
             if (slot.cell.options.get("tau"), slot.cell.seed) == without:
                 continue
@@ -59,13 +59,18 @@ def test_a_sweep_shows_means_with_a_band_of_one_deviation(drawn):
     assert (band.min(), band.max()) == pytest.approx((11 - 2**0.5, 31 + 2**0.5))
     assert loss.lines[0].get_ydata().tolist() == [0.5, 0.5]
     assert "No finished cell" in missing.texts[0].get_text()
-    assert [text.get_text().strip() for text in accuracy.figure.legends[0].texts] == [r"_A $\bad$", "Floor"]
+    assert [text.get_text().strip() for text in accuracy.figure.legends[0].texts] == [r"_A $\bad$", "Floor (floor)"]
+
+
+def test_a_sweep_over_counts_has_whole_ticks(drawn):
+    (panel,) = drawn("{x: local_epochs}", suite=SUITE.replace("tau: [0.1, 0.3]", "local_epochs: [1, 2, 3]"))
+    assert all(tick == int(tick) for tick in panel.get_xticks())
 
 
 def test_a_cost_plot_has_a_point_for_a_row_that_sends_and_a_line_for_one_that_does_not(drawn):
     _, second = drawn("{kind: cost}")
     assert [line.get_xydata().tolist() for line in second.lines] == [[[30, 31]], [[0, 1], [1, 1]]]
-    assert " Floor (sends nothing)" in [text.get_text() for text in second.figure.legends[0].texts]
+    assert " Floor (floor) sends nothing" in [text.get_text() for text in second.figure.legends[0].texts]
 
 
 @pytest.mark.parametrize("figure", ["{x: round}", "{kind: cost}"])
@@ -151,7 +156,8 @@ figures: {Curves: {y: embedding_spread}, Maps: {kind: tsne}, Scores: {y: accurac
         ([1, 3], "--"),
     ]
     assert "fitted on a sample" in scores.figure.get_suptitle()
-    assert [panel.get_title() for panel in maps] == ["VAE, Result\nmu, seed 0", "Floor, Result\nfeatures, seed 0"]
+    assert [panel.get_title() for panel in maps] == ["VAE\nmu, seed 0", "Floor\nfeatures, seed 0"]
+    assert curves.get_title() == ""
     assert [(line.get_xdata().tolist(), line.get_linestyle()) for line in scores.lines] == [
         ([1, 2], "-"),
         ([2, 3], ":"),
