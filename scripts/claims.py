@@ -7,12 +7,7 @@ from evidence import Comparison, Source
 
 from fedbench.config.suite import load
 
-REPORTED_TABLES = {
-    "table4_1": "Thesis, Table 4.1",
-    "table4_2": "Thesis, Table 4.2",
-    "table4_3": "Thesis, Table 4.3",
-    "isfedvae_table": "IS-FedVAE's table",
-}
+REPORTED_TABLES = ("table4_1", "table4_2", "table4_3", "isfedvae_table")
 TOLERANCE = 2  # points between a reported accuracy and ours
 ROBUSTNESS = 1  # points that the harder setting may cost
 PERHAPS_QUOTED = ("SemiFed",)  # See the notes of table4_3.
@@ -84,15 +79,15 @@ THESIS = Paper(
     ],
     {"As written": lambda comparison: comparison, "With shared weights": _with_shared_weights},
 )
-TUNED_TAU = {
-    name: replace(_rows("tau", f"{row}τ tuned", f"{row}τ = 0.165"), tuned=True)
-    for name, row in (("As written", ""), ("With shared weights", "Shared, "))
-}
 THESIS_ABLATIONS = {
     change: _rows("ablation_pseudo_fssl", change, "As written", "IID")
     for change, row in load("ablation_pseudo_fssl").rows.items()
     if change != "As written" and row.role not in ("floor", "ceiling")
-} | {"ImageNet's weights": _rows("ablation_imagenet", "Pseudo-FSSL from ImageNet", "Pseudo-FSSL", "IID")}
+} | {
+    "ImageNet's weights": _rows("ablation_imagenet", "Pseudo-FSSL from ImageNet", "Pseudo-FSSL", "IID"),
+    "A tuned τ": replace(_rows("tau", "τ tuned", "τ = 0.165"), tuned=True),
+    "A tuned τ with shared weights": replace(_rows("tau", "Shared, τ tuned", "Shared, τ = 0.165"), tuned=True),
+}
 
 
 def _against_baselines(text: str, metric: str) -> Claim:

@@ -41,13 +41,9 @@ def _blocks(tables: Tables) -> dict[str, str]:
         "IS-FedVAE verdicts": verdicts(tables, claims.IS_FEDVAE),
         "thesis claims": comparisons(tables, claims.THESIS),
         "IS-FedVAE claims": comparisons(tables, claims.IS_FEDVAE),
-        "tuned tau": differences(tables, claims.TUNED_TAU, {"Gain": lambda each: each}),
         "thesis ablations": differences(tables, claims.THESIS_ABLATIONS, {"Gain": lambda each: each}),
         "IS-FedVAE ablations": differences(tables, claims.IS_FEDVAE_ABLATIONS, claims.IS_FEDVAE.readings),
-        "accuracies": "\n\n".join(
-            f"### {title}\n\n{accuracies(tables, suite)}" for suite, title in claims.REPORTED_TABLES.items()
-        ),
-    }
+    } | {f"reported in {suite}": accuracies(tables, suite) for suite in claims.REPORTED_TABLES}
 
 
 def headline(table: Table) -> str:
@@ -79,16 +75,18 @@ def verdicts(tables: Tables, paper: Paper) -> str:
 
 
 def comparisons(tables: Tables, paper: Paper) -> str:
-    def line(claim: Claim, name: str, comparison: Comparison) -> list[str]:
-        measured = [measure(tables, reading(comparison)) for reading in paper.readings_of(claim).values()]
-        judged = [each.text("+") + f": {each.lies_within(claim.bound)}" * bool(each.folder) for each in measured]
-        return [name, _reported_difference(comparison), *judged, _links(measured)]
-
-    def section(claim: Claim) -> str:
-        header = ["Comparison", "Reported", *paper.readings_of(claim), "Scale"]
-        return f"### {claim.text}\n\n{_table(header, (line(claim, *each) for each in claim.comparisons.items()))}"
-
-    return "\n\n".join(map(section, paper.claims))
+    """The evidence for each claim that has some. The table of verdicts counts the comparisons that are not run."""
+    sections = []
+    for claim in paper.claims:
+        readings, lines = paper.readings_of(claim), []
+        for name, comparison in claim.comparisons.items():
+            measured = [measure(tables, reading(comparison)) for reading in readings.values()]
+            judged = [each.text("+") + f": {each.lies_within(claim.bound)}" * bool(each.folder) for each in measured]
+            if links := _links(measured):
+                lines.append([name, _reported_difference(comparison), *judged, links])
+        if lines:
+            sections.append(f"### {claim.text}\n\n{_table(['Comparison', 'Reported', *readings, 'Scale'], lines)}")
+    return "\n\n".join(sections)
 
 
 def differences(tables: Tables, listed: dict[str, Comparison], readings: dict[str, Reading]) -> str:
@@ -96,7 +94,10 @@ def differences(tables: Tables, listed: dict[str, Comparison], readings: dict[st
         measured = [measure(tables, reading(comparison)) for reading in readings.values()]
         return [name, *(each.text("+") for each in measured), _links(measured)]
 
-    return _table(["Row", *readings, "Scale"], (line(*each) for each in listed.items()))
+    lines = [line(*each) for each in listed.items()]
+    published, missing = [each for each in lines if each[-1]], [each[0] for each in lines if not each[-1]]
+    parts = [_table(["Row", *readings, "Scale"], published)] if published else []
+    return "\n\n".join(parts + [f"These rows have not been run: {'; '.join(missing)}."] * bool(missing))
 
 
 def accuracies(tables: Tables, suite: str) -> str:
@@ -117,6 +118,8 @@ def accuracies(tables: Tables, suite: str) -> str:
 def _reproduces(measured: Measurement, source: Source, reported: float | None) -> str:
     if reported is None or measured.scale != PAPER or source.row in claims.PERHAPS_QUOTED:
         return "none"
+    if measured.summary and measured.summary.interval is None:
+        return f"none, {measured.summary.mean - reported:+.2f} away"
     return measured.lies_within(reported - claims.TOLERANCE, reported + claims.TOLERANCE)
 
 

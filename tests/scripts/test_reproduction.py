@@ -39,14 +39,15 @@ def test_the_docs_tables_are_what_the_published_records_give():
 
 
 def test_each_of_the_34_reported_accuracies_has_a_line():
-    accuracies = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8").partition("## The 34")[2]
+    page = (ROOT / "docs/reproduction.md").read_text(encoding="utf-8")
+    accuracies = "".join(re.findall(r"<!-- generated: reported in .*?<!-- end -->", page, re.DOTALL))
     shown = re.findall(r"^\| [^|]+ \| ([\d.]+) \|", accuracies, re.MULTILINE)
     assert len(shown) == 34
     assert {"65.43", "37.294", "38.57", "33.49"} < set(shown)
 
 
 def test_every_comparison_names_entries_that_its_suite_has():
-    listed = [*claims.TUNED_TAU.values(), *claims.THESIS_ABLATIONS.values(), *claims.IS_FEDVAE_ABLATIONS.values()]
+    listed = [*claims.THESIS_ABLATIONS.values(), *claims.IS_FEDVAE_ABLATIONS.values()]
     for paper in (claims.THESIS, claims.IS_FEDVAE):
         own = [each for claim in paper.claims for each in claim.comparisons.values()]
         listed += [reading(each) for each in own for reading in paper.readings.values()]
@@ -128,3 +129,16 @@ def test_each_reading_of_a_reported_accuracy_has_its_verdict():
     rows = {row: [] for row in load("table4_3").rows} | {"FedAvg": [80, 80.1, 80.2], "Labels only": [50, 50.1, 50.2]}
     lines = refresh_docs.accuracies({"table4_3/paper": table("IID", **rows)}, "table4_3").splitlines()
     assert next(line for line in lines if line.startswith("| FedAvg, IID")).endswith(f"| {FAILS} / {HOLDS} |")
+
+
+def test_one_seed_at_paper_scale_gives_a_distance_and_no_verdict():
+    rows = {row: [] for row in load("table4_3").rows} | {"FedAvg": [80], "Labels only": [50]}
+    lines = refresh_docs.accuracies({"table4_3/paper": table("IID", **rows)}, "table4_3").splitlines()
+    line = next(line for line in lines if line.startswith("| FedAvg, IID"))
+    assert line.endswith("| none, +29.72 away / none, -0.28 away |")
+
+
+def test_a_change_that_has_not_been_run_is_named_below_the_table():
+    listed = {"Run": A_MINUS_B, "Other": Comparison(Source("s", "C"), Source("s", "B"))}
+    text = refresh_docs.differences({"s/quick": table(A=[2], B=[1])}, listed, {"Gain": lambda each: each})
+    assert "| Run | +1.00 (n=1) |" in text and text.endswith("|\n\nThese rows have not been run: Other.")
