@@ -21,6 +21,7 @@ fused_sgd = torch._fused_sgd_
 sample_dirichlet = torch._sample_dirichlet  # `torch.distributions` takes no generator.
 backward_will_reach = torch._C._will_engine_execute_node
 is_within_func_transform = torch._C._are_functorch_transforms_active
+is_stacked = torch._C._functorch.is_batchedtensor  # whether `vmap` hides a dimension of a tensor
 
 INDEXING = (torch.ops.aten.index, torch.ops.aten.index_put, torch.ops.aten.index_put_, torch.ops.aten._index_put_impl_)
 

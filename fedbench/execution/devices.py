@@ -7,13 +7,18 @@ from pathlib import Path
 import psutil
 import torch
 
+from fedbench.cell import Cell
 from fedbench.core.errors import InputError, unknown
+from fedbench.execution.estimate import training_bytes
 from fedbench.execution.gpus import try_all, visible
 from fedbench.execution.messages import WorkerSlot
-from fedbench.training.runtime import GpuMode, Runtime
+from fedbench.models import BACKBONES
+from fedbench.plugins import registry
+from fedbench.training.runtime import STREAMS, GpuMode, Runtime
 
 _CONTROL_GROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 CLIENT_MODELS_SHARE = 0.4  # of a worker's memory; clients' models that need more are offloaded to disk
+STREAMS_SHARE = 0.25  # of a GPU's free memory; clients that need more together train one at a time
 
 
 def slots(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes: int, cells: int) -> list[WorkerSlot]:
@@ -26,19 +31,29 @@ def slots(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes
     return [WorkerSlot(chosen[number % len(chosen)], number, memory // count, gpu_mode) for number in range(count)]
 
 
-def runtime(slot: WorkerSlot) -> Runtime:
-    """The runtime for a slot. Call it on the worker's machine, since it looks up the GPUs there."""
+def runtime(slot: WorkerSlot, cell: Cell) -> Runtime:
+    """The runtime for a cell in a slot. Call it on the worker's machine, since it looks up the GPUs there."""
     chosen = resolve(slot.device)
     device = torch.device(chosen[slot.number % len(chosen)])
-    mode = GpuMode(slot.gpu_mode) if device.type == "cuda" else GpuMode.eager
+    mode = GpuMode.eager
+    if device.type == "cuda":
+        mode = _fastest_safe_mode(cell, device) if slot.gpu_mode == "auto" else GpuMode(slot.gpu_mode)
     return Runtime(device, mode, slot.memory and int(CLIENT_MODELS_SHARE * slot.memory))
+
+
+def _fastest_safe_mode(cell: Cell, gpu: torch.device) -> GpuMode:
+    """A replay skips a step's Python, which only the built-in methods and models are known not to need."""
+    if cell.method not in registry.methods() or cell.settings.model not in BACKBONES:
+        return GpuMode.eager
+    free, _ = torch.cuda.mem_get_info(gpu)
+    return GpuMode.streams if STREAMS * training_bytes(cell) < STREAMS_SHARE * free else GpuMode.graphs
 
 
 def check(device: str, gpu_mode: str) -> None:
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise InputError(f"--device must be auto, cpu, cuda or cuda:N, not '{device}'")
-    if gpu_mode not in list(GpuMode):
-        raise InputError(f"--gpu-mode: {unknown('mode', gpu_mode, [mode.value for mode in GpuMode])}")
+    if gpu_mode not in (modes := ["auto", *(mode.value for mode in GpuMode)]):
+        raise InputError(f"--gpu-mode: {unknown('mode', gpu_mode, modes)}")
 
 
 def resolve(device: str) -> list[str]:

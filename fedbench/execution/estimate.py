@@ -56,14 +56,17 @@ def cell_seconds(cell: Cell, device: str) -> float:
 
 def cell_bytes(cell: Cell) -> int:
     """A generous bound on a worker's memory, without the models that clients keep, which can move to disk."""
-    settings, data, cost = cell.settings, cell.data, max(1, registry.method(cell.method).cost)
-    weights, activations, width = _model_sizes(_network(cell))
-    pixels, pool = math.prod(data.shape), sizes(settings, data).pool
-    batch = min(settings.batch_size, pool) * (not cell.is_probe_row)
+    data, (*_, width) = cell.data, _model_sizes(_network(cell))
+    pixels, pool = math.prod(data.shape), sizes(cell.settings, data).pool
     probing = 5 * 4 * (pool + data.test_size) * (pixels if cell.options.get("encoder") == PIXELS else width)
-    return int(
-        _FIXED_BYTES + cost * (8 * weights + 2 * batch * activations) + pool * pixels + probing * bool(cell.probe)
-    )
+    return _FIXED_BYTES + training_bytes(cell) + pool * pixels + probing * bool(cell.probe)
+
+
+def training_bytes(cell: Cell) -> int:
+    """A generous bound on the memory that training one client takes."""
+    weights, activations, _ = _model_sizes(_network(cell))
+    batch = min(cell.settings.batch_size, sizes(cell.settings, cell.data).pool) * (not cell.is_probe_row)
+    return int(max(1, registry.method(cell.method).cost) * (8 * weights + 2 * batch * activations))
 
 
 def client_model_bytes(cell: Cell) -> int:

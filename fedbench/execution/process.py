@@ -19,6 +19,7 @@ _ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(2**29),
     "OPENBLAS_NUM_THREADS": "1",
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # Deterministic GPU kernels need it.
+    "CUDA_DEVICE_MAX_CONNECTIONS": "12",  # With the default of 8, some of ten clients' streams would take turns.
 }
 _HUGE_PAGES = "glibc.malloc.hugetlb=1"  # A step sweeps tens of megabytes, which is too many small pages for the TLB.
 

@@ -89,7 +89,7 @@ def run(job: Job, slot: WorkerSlot, report: Callable[[float, bool], None], debug
     loader.unload()
     folder, pause = CellFolder(job.folder), Pause(job.pause_after, job.seconds, slot.killed_at)
     with folder.lock().acquire(timeout=-1 if job.wait else 0):
-        run_cell(job.cell, folder, shared.loader(job.datasets), devices.runtime(slot), report, pause, debug)
+        run_cell(job.cell, folder, shared.loader(job.datasets), devices.runtime(slot, job.cell), report, pause, debug)
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ class Learner(Generic[Model]):
         moved = [[weight for weight in phase.parameters(model) if weight.requires_grad] for phase in recipe.phases]
         self._optimizer_states = [OptimizerState(recipe.optimizer, parameters, zeros_like) for parameters in moved]
         self._schedule = LRSchedule(recipe.optimizer)
-        self._replayer: Replayer | None = None
+        self._replayer: Replayer[Outcome] | None = None
 
     def step(self, batch: Batch) -> Tensor | None:
         """Takes one optimizer step for each phase. If a loss returns (loss, tensor), this returns that tensor."""
@@ -124,6 +124,15 @@ class Learner(Generic[Model]):
         if not losses:
             raise TypeError("the loss returned None. Does it lack its `return`?")
         return Outcome(sum(losses[1:], losses[0]), message, logged, sent)
+
+    def _apply(self, gradients: Sequence[Tensor | None], batch: Batch) -> list[tuple[str, Tensor | float]]:
+        """Ends a step of one phase whose gradients are known, and returns what its hooks logged."""
+        (phase,), (optimizer_state,), federation = self._recipe.phases, self._optimizer_states, self._federation
+        with federation.round_metrics.withheld() as logged, federation.channel.withheld():
+            lr = self._schedule.at(federation.share_of_rounds)
+            optimizer_state.descend(gradients, lr, partial(phase.adjust_gradients, self.model, batch))
+            phase.after(self.model)
+        return logged
 
     def _precision(self) -> Any:
         if self._federation.settings.precision != "bfloat16":

@@ -11,20 +11,17 @@ from torch import Tensor
 from fedbench.models.modules import copy_extras, detach_attributes
 from fedbench.training.batches import Batch, Client
 from fedbench.training.federation import Federation
-from fedbench.training.learner import Learner, Model, Recipe, step_together
+from fedbench.training.learner import Learner, Model, Recipe
 from fedbench.training.offload import DiskOffload, footprint
+from fedbench.training.stack import Stack
 
 Batches = Callable[[Client], Iterable[Batch]]
 
 
-def _lockstep(feeds: Sequence[tuple[Learner[Model], Iterable[Batch]]]) -> Iterator[list[Tensor]]:
-    waiting = dict(enumerate((learner, iter(batches)) for learner, batches in feeds))
-    while steps := {
-        stream: (learner, batch)
-        for stream, (learner, feed) in waiting.items()
-        if (batch := next(feed, None)) is not None
-    }:
-        yield [message for message in step_together(steps) if message is not None]
+def _lockstep(stack: Stack[Model], feeds: Sequence[Iterable[Batch]]) -> Iterator[list[Tensor]]:
+    waiting = dict(enumerate(map(iter, feeds)))
+    while batches := {index: batch for index, feed in waiting.items() if (batch := next(feed, None)) is not None}:
+        yield [message for message in stack.step(batches) if message is not None]
 
 
 def _groups(clients: Sequence[Client], federation: Federation) -> Iterator[Sequence[Client]]:
@@ -46,17 +43,19 @@ def train_copies(
     detach_attributes(model)
     copies = min(len(clients), federation.runtime.stream_count)
     learners = [Learner(copy.deepcopy(model), recipe, "", federation) for _ in range(copies)]
+    stack = Stack(learners, recipe, federation)
     for group in _groups(clients, federation):
         pairs = list(zip(group, learners, strict=False))
         for client, learner in pairs:
             learner.owner = client.index
             learner.load(model)
             copy_extras(learner.model, model)
-        for _ in _lockstep([(learner, batches(client)) for client, learner in pairs]):
+        for _ in _lockstep(stack, [batches(client) for client in group]):
             pass
         for client, learner in pairs:
             detach_attributes(learner.model)
             yield client, learner.model
+    stack.close()
     for learner in learners:
         learner.end_round({})  # Breaks the reference cycle with its recording, which would hold on to memory.
 
@@ -65,7 +64,7 @@ class ClientLearners(Generic[Model]):
     """A learner for each client, kept from round to round. `learners[client]` is that client's `Learner`."""
 
     def __init__(self, model: Model, recipe: Recipe[Model], federation: Federation) -> None:
-        self._federation, self._offload = federation, None
+        self._recipe, self._federation, self._offload = recipe, federation, None
         runtime, count = federation.runtime, len(federation.clients)
         size = footprint(model, 2 if recipe.optimizer.kind == "sgd" else 3)
         if runtime.device.type == "cpu" and runtime.memory is not None and count * size > runtime.memory:
@@ -94,7 +93,9 @@ class ClientLearners(Generic[Model]):
 
     def lockstep(self, clients: Sequence[Client], batches: Batches) -> Iterator[list[Tensor]]:
         """Steps each client once, yields the tensors that their losses return, and repeats until all are done."""
-        return _lockstep([(self[client], batches(client)) for client in clients])
+        stack = Stack([self[client] for client in clients], self._recipe, self._federation)
+        yield from _lockstep(stack, [batches(client) for client in clients])
+        stack.close()
 
     def state_dict(self) -> dict[str, Any]:
         return {"learners": [learner.state_dict() for learner in self._learners]}

@@ -1,7 +1,7 @@
 """Optimizers on torch's fused kernels. Their state stays at one address, so that a recorded step can be replayed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -84,15 +84,21 @@ class OptimizerState:
         self._state: list[list[Tensor]] | None = None  # each kind of state, such as momentum, for each parameter
         self._strides: list[tuple[int, ...]] = []
 
-    def descend(self, loss: Tensor, lr: float, adjust_gradients: Callable[[], None] = lambda: None) -> None:
-        """Backpropagates `loss` to these parameters only, and takes a step.
+    def descend(
+        self, loss: Tensor | Sequence[Tensor | None], lr: float, adjust_gradients: Callable[[], None] = lambda: None
+    ) -> None:
+        """Backpropagates `loss` to these parameters only, unless it is given as their gradients, and takes a step.
 
         Their gradients are cleared afterwards, even if a CUDA graph capture fails.
         """
         if not self.parameters:  # All are frozen.
             return
         try:
-            loss.backward(inputs=self.parameters)
+            if isinstance(loss, Tensor):
+                loss.backward(inputs=self.parameters)
+            else:
+                for weight, gradient in zip(self.parameters, loss, strict=True):
+                    weight.grad = gradient
             with torch.no_grad():
                 adjust_gradients()
             self.step(lr)

@@ -22,6 +22,7 @@ class GpuMode(StrEnum):
     deterministic = "deterministic"
     graphs = "graphs"
     streams = "streams"
+    stacked = "stacked"
 
 
 @dataclass
@@ -34,13 +35,13 @@ class Runtime:
 
     @cached_property
     def recorder(self) -> Recorder | None:
-        if self.mode not in (GpuMode.graphs, GpuMode.streams):
+        if self.mode in (GpuMode.eager, GpuMode.deterministic):
             return None
         return cuda_graph if self.device.type == "cuda" else tape
 
     @property
     def stream_count(self) -> int:
-        return STREAMS if self.mode == GpuMode.streams else 1
+        return STREAMS if self.mode in (GpuMode.streams, GpuMode.stacked) else 1
 
     @cached_property
     def _streams(self) -> list[torch.cuda.Stream]:

@@ -53,7 +53,7 @@ def ratios(versions, options):
     """The contenders take turns, since a shared machine's speed drifts. A ratio is taken within a pass."""
     device, on_cpu = options.device, options.device == "cpu"
     copies = options.jobs or (devices.cores() if on_cpu else 1)
-    variants = {"": {}} | ({} if on_cpu else {f", {mode}": {"mode": mode} for mode in ("graphs", "streams")})
+    variants = {"": {}} | ({} if on_cpu else {f", {mode}": {"mode": mode} for mode in ("graphs", "streams", "stacked")})
     variants |= {f", {each}": {"precision": each} for each in options.precision or ()}
     names = ["a plain loop", "pfl", *(version.name for version in versions[1:])]
     table("Workload", "Images a second", *(f"Times {name}" for name in names))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import NO_DATA_DIR, make_cell
+from helpers import NO_DATA_DIR, make_cell, plan_of
 from rich.console import Console
 
 from fedbench.data import shared
@@ -62,7 +62,20 @@ def test_workers_spread_over_the_gpus(monkeypatch):
     monkeypatch.setattr(devices, "try_all", lambda gpus: None)
     assert [slot.device for slot in devices.slots("auto", "eager", None, 1, 1, cells=9)] == ["cuda:0", "cuda:1"]
     assert [slot.device for slot in devices.slots("cuda", "eager", 3, 1, 1, cells=9)] == ["cuda:0", "cuda:1", "cuda:0"]
-    assert str(devices.runtime(WorkerSlot("auto", number=3)).device) == "cuda:1"  # as on a Dask worker
+    on_dask = WorkerSlot("auto", number=3, gpu_mode="eager")
+    assert str(devices.runtime(on_dask, make_cell()).device) == "cuda:1"
+
+
+def test_by_default_a_gpu_replays_only_built_in_code_and_only_as_many_clients_as_fit(monkeypatch, tmp_path):
+    def mode(cell, free=2**34):
+        monkeypatch.setattr("torch.cuda.mem_get_info", lambda gpu: (free, free))
+        return devices.runtime(WorkerSlot("cuda"), cell).mode
+
+    monkeypatch.setattr(devices, "visible", lambda: ["cuda:0"])
+    (tmp_path / "mine.py").write_text("from fedbench.methods.supervised.fedavg import FedAvg\nclass Mine(FedAvg): ...")
+    own = plan_of(tmp_path / "own.yaml", "rows: {Mine: {method: mine.py, dataset: digits}}").slots[0].cell
+    assert (mode(make_cell()), mode(make_cell(), free=2**20), mode(own)) == ("streams", "graphs", "eager")
+    assert devices.runtime(WorkerSlot("cpu"), make_cell()).mode == "eager"
 
 
 def test_the_default_jobs_fit_the_cores_and_memory_of_a_container(monkeypatch, tmp_path):

@@ -68,7 +68,7 @@ def test_bfloat16_stays_near_float32_and_is_a_cell_of_its_own(method):
 
 
 @needs_gpu
-@pytest.mark.parametrize("mode", [GpuMode.graphs, GpuMode.streams])
+@pytest.mark.parametrize("mode", [GpuMode.graphs, GpuMode.streams, GpuMode.stacked])
 @pytest.mark.parametrize("method", TRAINED)
 def test_cuda_graphs_follow_the_eager_step(method, mode):
     cell, gpu = make_cell(method, optimizer="sgd", lr=0.01, momentum=0.5, **STEPS), torch.device("cuda:0")

@@ -10,6 +10,7 @@ from torch.autograd import Function
 from torch.nn import functional as F
 
 from fedbench.core.torch_internals import backward_will_reach, is_within_func_transform
+from fedbench.models.batch_norm import BatchNorm2d
 from fedbench.models.cpu.kernels import adds_in_place, needs_gradient, product
 from fedbench.models.cpu.patches import Geometry, Pair, Patches, PlanarPatches, RowPatches
 
@@ -172,7 +173,7 @@ class MaxPool2d(nn.MaxPool2d):
 
 
 def accelerate(model: Model) -> Model:
-    """Replaces torch's linear, convolution and pooling layers with the faster ones here, in place.
+    """Replaces torch's linear, convolution, pooling and BatchNorm layers with faster ones, in place.
 
     Their parameters, names, layouts and function are unchanged.
     """
@@ -181,6 +182,8 @@ def accelerate(model: Model) -> Model:
             layer.__class__ = Linear
         elif type(layer) is nn.MaxPool2d:
             layer.__class__ = MaxPool2d
+        elif type(layer) is nn.BatchNorm2d:
+            layer.__class__ = BatchNorm2d
         elif type(layer) in (nn.Conv2d, nn.ConvTranspose2d) and _is_ordinary(layer):
             layer.__class__ = Conv2d if type(layer) is nn.Conv2d else ConvTranspose2d
     return model

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
+import torch
 from torch import Tensor
 
 from fedbench.core.torch_internals import copy_all
@@ -12,6 +14,8 @@ from fedbench.training.cuda_graphs.recorders import observed
 from fedbench.training.runtime import Runtime
 
 logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 WARM_UP_STEPS = 2  # The first allocates the optimizer's state, and the last is observed.
 
@@ -27,13 +31,13 @@ class Outcome:
 
 
 @dataclass
-class _Recording:
+class _Recording(Generic[Result]):
     """The recorded step for batches of one shape."""
 
     steps: int = 0
     obstacle: str | None = None
     inputs: list[Tensor] = field(default_factory=list)
-    outcome: Outcome | None = None
+    outcome: Result | None = None
     replay: Callable[[], None] | None = None
 
 
@@ -46,78 +50,90 @@ class _WatchedBatch(Batch):
         return super().__getattribute__(name)
 
 
-class Replayer:
+class Replayer(Generic[Result]):
     """Runs a step, replaying a recording where it can.
 
     Discard it when the round ends, since a recording fixes the learning rate and every other Python value.
     """
 
-    def __init__(self, step: Callable[[Batch], Outcome], runtime: Runtime) -> None:
+    def __init__(self, step: Callable[[Batch], Result], runtime: Runtime) -> None:
         self._step, self._runtime = step, runtime
-        self._recordings: dict[object, _Recording] = {}
+        self._recordings: dict[object, _Recording[Result]] = {}
         self._client: Client | None = None  # of the last batch
         self._reads_client = False
 
-    def __call__(self, batch: Batch) -> Outcome:
+    def __call__(self, batch: Batch) -> Result:
         """Runs the step on `batch`. The outcome's tensors are valid only until the next call."""
-        tensors = list(_tensors(batch))
-        shapes = tuple((each.shape, each.dtype) for each in tensors)
         if self._reads_client and batch.client is not self._client:
             self._recordings.clear()  # They hold the addresses of the last client's state.
         self._client = batch.client
-        recording = self._recordings.setdefault(shapes, _Recording())
+        recording = self._recordings.setdefault(shapes(batch), _Recording())
         recording.steps += 1
         if recording.obstacle or recording.steps < WARM_UP_STEPS:
             return self._step(batch)
         if recording.steps == WARM_UP_STEPS:
-            watched = _watched(batch)
-            with observed() as observer:
-                outcome = self._step(watched)
-            self._reads_client |= any("client_was_read" in vars(each) for each in (watched, watched.unlabeled) if each)
-            self._give_up(recording, observer.obstacle())
+            outcome, obstacle, reads_client = tried(self._step, batch)
+            self._reads_client |= reads_client
+            self._give_up(recording, obstacle)
             return outcome
 
         if recording.replay:
-            copy_all(recording.inputs, tensors)
+            copy_all(recording.inputs, list(tensors(batch)))
             recording.replay()
         else:
             try:
-                self._record(recording, _cloned(batch))
+                self._record(recording, mapped(torch.clone, batch))
             except RuntimeError as error:
                 if self._runtime.device.type != "cuda":
                     raise
                 # A failed capture can leave torch's allocator capturing, so no further step would be safe.
                 raise RuntimeError(f"CUDA could not record a step. Use --gpu-mode eager. {error}") from error
-        assert recording.outcome
+        assert recording.outcome is not None
         return recording.outcome
 
-    def _record(self, recording: _Recording, batch: Batch) -> None:
+    def _record(self, recording: _Recording[Result], batch: Batch) -> None:
         def step() -> None:
             recording.outcome = self._step(batch)
 
         assert self._runtime.recorder
-        recording.inputs, recording.replay = list(_tensors(batch)), self._runtime.recorder(step)
+        recording.inputs, recording.replay = list(tensors(batch)), self._runtime.recorder(step)
 
-    def _give_up(self, recording: _Recording, obstacle: str | None) -> None:
+    def _give_up(self, recording: _Recording[Result], obstacle: str | None) -> None:
         recording.obstacle = obstacle
         if obstacle and obstacle not in self._runtime.eager_steps:
             self._runtime.eager_steps.add(obstacle)
             logger.warning("A step cannot be captured, so it runs eagerly: %s.", obstacle)
 
 
-def _tensors(batch: Batch) -> Iterator[Tensor]:
-    yield from (*batch.views, batch.y)
-    if batch.ids is not None:
-        yield batch.ids
-    if batch.unlabeled:
-        yield from _tensors(batch.unlabeled)
+def tried(step: Callable[[Batch], Result], batch: Batch) -> tuple[Result, str | None, bool]:
+    """Runs the step. It also returns why it cannot be replayed, if so, and whether it reads `batch.client`."""
+    watched = _watched(batch)
+    with observed() as observer:
+        outcome = step(watched)
+    reads_client = any("client_was_read" in vars(each) for each in (watched, watched.unlabeled) if each)
+    return outcome, observer.obstacle(), reads_client
 
 
 def _watched(batch: Batch) -> Batch:
     return _WatchedBatch(batch.views, batch.y, batch.unlabeled and _watched(batch.unlabeled), batch.ids, batch.client)
 
 
-def _cloned(batch: Batch) -> Batch:
-    views = tuple(view.clone() for view in batch.views)
-    ids = None if batch.ids is None else batch.ids.clone()
-    return Batch(views, batch.y.clone(), batch.unlabeled and _cloned(batch.unlabeled), ids, batch.client)
+def tensors(batch: Batch) -> Iterator[Tensor]:
+    yield from (*batch.views, batch.y)
+    if batch.ids is not None:
+        yield batch.ids
+    if batch.unlabeled:
+        yield from tensors(batch.unlabeled)
+
+
+def shapes(batch: Batch) -> tuple[object, ...]:
+    return tuple((each.shape, each.dtype) for each in tensors(batch))
+
+
+def mapped(function: Callable[..., Tensor], *batches: Any) -> Batch:
+    """The first batch, with `function` of all the batches' tensors in each place, in the order of `tensors`."""
+    first = batches[0]
+    views, y = tuple(map(function, *(each.views for each in batches))), function(*(each.y for each in batches))
+    ids = None if first.ids is None else function(*(each.ids for each in batches))
+    unlabeled = first.unlabeled and mapped(function, *(each.unlabeled for each in batches))
+    return Batch(views, y, unlabeled, ids, first.client)

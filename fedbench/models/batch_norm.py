@@ -1,0 +1,21 @@
+"""BatchNorm with fewer kernels on a GPU, where a small batch waits for their launches and not for their arithmetic."""
+
+import torch
+from torch import Tensor, nn
+
+
+class BatchNorm2d(nn.BatchNorm2d):
+    """On a GPU it trains with torch's kernels in place of cuDNN's, and counts batches only if `momentum` is None."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if (
+            not (_is_on_gpu(input) and self.training and self.track_running_stats and input.numel())
+            or self.momentum is None
+        ):
+            return super().forward(input)
+        vectors = (self.weight, self.bias, self.running_mean, self.running_var)
+        return torch.native_batch_norm(input, *vectors, True, self.momentum, self.eps)[0]
+
+
+def _is_on_gpu(maps: Tensor) -> bool:
+    return maps.is_cuda

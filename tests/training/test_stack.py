@@ -1,0 +1,69 @@
+"""Stacked clients. They compute in float64 here, so that any difference beyond rounding shows."""
+
+import pytest
+import torch
+from helpers import finish, make_cell, start
+
+from fedbench.plugins import registry
+from fedbench.training.runtime import GpuMode
+from fedbench.training.stack import Stack
+
+GPU = pytest.param("cuda:0", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
+STEPS = {"train_size": 120, "batch_size": 8, "rounds": 2, "eval_every": 2, "optimizer": "sgd", "momentum": 0.5}
+
+
+@pytest.fixture(autouse=True)
+def stacked_steps(monkeypatch):
+    steps, compute = [], Stack._compute
+    monkeypatch.setattr(Stack, "_compute", lambda self, batch: steps.append(1) or compute(self, batch))
+    torch.set_default_dtype(torch.float64)
+    yield steps
+    torch.set_default_dtype(torch.float32)
+
+
+def assert_like_eager(cell, device="cpu"):
+    runs = [finish(start(cell, device=torch.device(device), mode=mode)) for mode in (GpuMode.eager, GpuMode.stacked)]
+    expected, weights = ([model.state_dict() for model in run.predictors()] for run in runs)
+    torch.testing.assert_close(weights, expected, rtol=0, atol=1e-9)
+    expected, metrics = ({k: v for k, v in run.history.rounds[-1].items() if "seconds" not in k} for run in runs)
+    assert metrics == pytest.approx(expected, rel=1e-5)
+    assert not runs[1].federation.runtime.eager_steps
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])
+@pytest.mark.parametrize(
+    ("method", "values"),
+    [
+        ("pure_fssl", {"model": "resnet18", "rounds": 1, "lr": 1e-6, "clients": 2, "train_size": 80}),
+        ("fedavg", {"model": "resnet8", "rounds": 1, "clients": 2, "train_size": 80}),
+        ("fedavg", {"clients": 21, "train_size": 420}),  # Two groups of ten share the stack, and one client is left.
+        ("pseudo_fssl", {"share_weights": True, "optimizer": "adam", "momentum": 0.0}),
+        ("fixmatch", {"clip_norm": 1.0}),
+        ("f_byol", {}),
+        ("local", {"partition": "per_class", "alpha": 2, "local_epochs": 2}),  # Some clients finish early.
+    ],
+)
+def test_stacking_keeps_the_weights_the_metrics_and_the_bytes(method, values, device, stacked_steps):
+    assert_like_eager(make_cell(method, **STEPS | values), device)
+    assert stacked_steps
+
+
+@pytest.mark.parametrize("method", ["flexmatch", "fedmatch", "orchestra"])
+def test_a_step_that_cannot_be_stacked_is_replayed_for_each_client(method, stacked_steps):
+    assert_like_eager(make_cell(method, **STEPS))
+    assert not stacked_steps
+
+
+def test_models_that_differ_in_an_attribute_are_not_stacked(monkeypatch, stacked_steps):
+    local = registry.method("local")
+    setup, loss = local.setup, local.loss
+
+    def with_scales(self):
+        setup(self)
+        for client in self.clients:
+            self.learners[client].model.scale = 1.0 + client.index
+
+    monkeypatch.setattr(local, "setup", with_scales)
+    monkeypatch.setattr(local, "loss", lambda self, model, batch: model.scale * loss(self, model, batch))
+    assert_like_eager(make_cell("local", **STEPS))
+    assert not stacked_steps
