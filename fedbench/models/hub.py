@@ -18,7 +18,8 @@ def reach(repository: str) -> None:
     from huggingface_hub.file_download import repo_folder_name
 
     cached = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=repository, repo_type="model"))
-    if not any(cached.glob("snapshots/*/*")):  # timm's encoders keep their weights under several names.
+    # timm's encoders keep their weights under several names, beside a configuration.
+    if all(file.suffix == ".json" for file in cached.glob("snapshots/*/*")):
         with suppress(errors.HfHubHTTPError):  # The server answered, so the download can say what is wrong.
             get_hf_file_metadata(hf_hub_url(repository, _WEIGHTS))
 

@@ -129,7 +129,7 @@ def _draw_costs(spec: FigureSpec, entries: dict[tuple[str, str], Entry], table: 
         for ((metric, column), own), panel in zip(points.items(), axes, strict=True):
             panel.set_title(_title(column, [entries[row, column] for row in rows]))
             if listed and own:
-                cost_figure.listing(panel, own, _LABELS.get(metric, metric), path.suffix == ".pdf")
+                cost_figure.listing(panel, own, _LABELS.get(metric, metric), plotting.is_for_paper(path))
             else:
                 cost_figure.scatter(panel, own, _LABELS.get(metric, metric))
     return True

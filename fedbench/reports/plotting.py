@@ -58,26 +58,29 @@ def label(name: str) -> str:
     return f" {name}"
 
 
+def is_for_paper(path: Path) -> bool:
+    return path.suffix == ".pdf"
+
+
 @contextmanager
 def panels(title: str, count: int, path: Path, listed: int = 0) -> Iterator[list[Axes]]:
     """Yields `count` panels, then saves them above one legend. Each panel has room to list `listed` names.
 
     A PNG has the title on top. A PDF is for a paper: it has no title, and the width of a column.
     """
-    is_for_paper = path.suffix == ".pdf"
-    with matplotlib.rc_context(_PAPER_STYLE if is_for_paper else _STYLE):
+    with matplotlib.rc_context(_PAPER_STYLE if is_for_paper(path) else _STYLE):
         em = matplotlib.rcParams["font.size"] / 72
-        across, width, height = (_on_paper if is_for_paper else _on_screen)(count, listed > 0)
+        across, width, height = (_on_paper if is_for_paper(path) else _on_screen)(count, listed > 0)
         height = (1.35 * listed + 6) * em if listed else height
         down = math.ceil(count / across)
-        figure = Figure(figsize=(width, height * down + (0 if is_for_paper else 0.8)), layout="constrained")
+        figure = Figure(figsize=(width, height * down + (0 if is_for_paper(path) else 0.8)), layout="constrained")
         axes = [figure.add_subplot(down, across, number + 1) for number in range(count)]
         yield axes
 
         letters_across, letters_up = (int(inches / em / _LETTER_EMS) for inches in (width / across, height))
         for panel in axes:
             for text, room in (
-                (panel.title, letters_across - (26 if listed else 10 if is_for_paper else 6)),
+                (panel.title, letters_across - (26 if listed else 10 if is_for_paper(path) else 6)),
                 (panel.xaxis.label, letters_across - 6),
                 (panel.yaxis.label, letters_up - 6),
             ):
@@ -85,7 +88,7 @@ def panels(title: str, count: int, path: Path, listed: int = 0) -> Iterator[list
                 text.set(text="\n".join(lines), parse_math=False)  # A dollar sign in a user's name is not a formula.
         _add_legend(figure, axes, em)
         with atomic(path) as file:
-            if is_for_paper:
+            if is_for_paper(path):
                 figure.savefig(file, format="pdf", metadata=dict.fromkeys(("CreationDate", "Creator", "Producer")))
             else:
                 figure.suptitle(title, parse_math=False, wrap=True)

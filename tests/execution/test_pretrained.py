@@ -157,5 +157,8 @@ def test_a_failed_download_names_its_cause_and_only_cached_weights_need_no_netwo
     if step != "timm.create_model":
         snapshot = Path("hub/models--timm--test_vit.r160_in1k/snapshots/0123")
         snapshot.mkdir(parents=True)
+        (snapshot / "config.json").touch()
+        with pytest.raises(InputError, match="Connection refused"):
+            encode(range(2))
         (snapshot / "open_clip_model.safetensors").touch()  # Not every encoder has a model.safetensors.
         assert np.isfinite(encode(range(2))[:2]).all()
