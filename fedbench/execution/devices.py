@@ -9,16 +9,16 @@ import torch
 
 from fedbench.cell import Cell
 from fedbench.core.errors import InputError, unknown
-from fedbench.execution.estimate import training_bytes
+from fedbench.execution.estimate import stacked_bytes
 from fedbench.execution.gpus import try_all, visible
 from fedbench.execution.messages import WorkerSlot
 from fedbench.models import BACKBONES
 from fedbench.plugins import registry
-from fedbench.training.runtime import STREAMS, GpuMode, Runtime
+from fedbench.training.runtime import GpuMode, Runtime
 
 _CONTROL_GROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 CLIENT_MODELS_SHARE = 0.4  # of a worker's memory; clients' models that need more are offloaded to disk
-STREAMS_SHARE = 0.25  # of a GPU's free memory; clients that need more together train one at a time
+STACK_SHARE = 0.25  # of a GPU's memory; clients that need more together train one at a time
 
 
 def slots(device: str, gpu_mode: str, jobs: int | None, threads: int, cell_bytes: int, cells: int) -> list[WorkerSlot]:
@@ -45,8 +45,8 @@ def _fastest_safe_mode(cell: Cell, gpu: torch.device) -> GpuMode:
     """A replay skips a step's Python, which only the built-in methods and models are known not to need."""
     if cell.method not in registry.methods() or cell.settings.model not in BACKBONES:
         return GpuMode.eager
-    free, _ = torch.cuda.mem_get_info(gpu)
-    return GpuMode.streams if STREAMS * training_bytes(cell) < STREAMS_SHARE * free else GpuMode.graphs
+    _, memory = torch.cuda.mem_get_info(gpu)
+    return GpuMode.stacked if stacked_bytes(cell) < STACK_SHARE * memory else GpuMode.eager
 
 
 def check(device: str, gpu_mode: str) -> None:

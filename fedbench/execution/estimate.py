@@ -19,6 +19,7 @@ from fedbench.models.cpu.layers import accelerate
 from fedbench.plugins import loader, registry
 from fedbench.reports.words import in_words as in_words
 from fedbench.training.optimizer import Optimizer, OptimizerState
+from fedbench.training.runtime import STREAMS
 
 Network = tuple[str, Shape, Variant]
 
@@ -59,10 +60,16 @@ def cell_bytes(cell: Cell) -> int:
     data, (*_, width) = cell.data, _model_sizes(_network(cell))
     pixels, pool = math.prod(data.shape), sizes(cell.settings, data).pool
     probing = 5 * 4 * (pool + data.test_size) * (pixels if cell.options.get("encoder") == PIXELS else width)
-    return _FIXED_BYTES + training_bytes(cell) + pool * pixels + probing * bool(cell.probe)
+    return _FIXED_BYTES + _training_bytes(cell) + pool * pixels + probing * bool(cell.probe)
 
 
-def training_bytes(cell: Cell) -> int:
+def stacked_bytes(cell: Cell) -> int:
+    """A generous bound on the memory of the clients that a GPU trains together: in lockstep, all of a round's."""
+    clients = scenario.participant_count(cell.settings)
+    return _training_bytes(cell) * (clients if _calls(cell, "lockstep") else min(clients, STREAMS))
+
+
+def _training_bytes(cell: Cell) -> int:
     """A generous bound on the memory that training one client takes."""
     weights, activations, _ = _model_sizes(_network(cell))
     batch = min(cell.settings.batch_size, sizes(cell.settings, cell.data).pool) * (not cell.is_probe_row)
@@ -71,11 +78,15 @@ def training_bytes(cell: Cell) -> int:
 
 def client_model_bytes(cell: Cell) -> int:
     """Roughly what the clients' own models take with their optimizers' state, if the method keeps such models."""
-    settings, files = cell.settings, loader.files(registry.method(cell.method))
-    if not any("client_learners" in loader.identifiers(file) for file in files):
+    settings = cell.settings
+    if not _calls(cell, "client_learners"):
         return 0
     copies = 3 if settings.optimizer != "sgd" else 1 + (settings.momentum > 0)
     return settings.clients * copies * _model_sizes(_network(cell))[0]
+
+
+def _calls(cell: Cell, name: str) -> bool:
+    return any(name in loader.identifiers(file) for file in loader.files(registry.method(cell.method)))
 
 
 def _network(cell: Cell) -> Network:

@@ -125,7 +125,7 @@ class Learner(Generic[Model]):
             raise TypeError("the loss returned None. Does it lack its `return`?")
         return Outcome(sum(losses[1:], losses[0]), message, logged, sent)
 
-    def _apply(self, gradients: Sequence[Tensor | None], batch: Batch) -> list[tuple[str, Tensor | float]]:
+    def _step_along(self, gradients: Sequence[Tensor | None], batch: Batch) -> list[tuple[str, Tensor | float]]:
         """Ends a step of one phase whose gradients are known, and returns what its hooks logged."""
         (phase,), (optimizer_state,), federation = self._recipe.phases, self._optimizer_states, self._federation
         with federation.round_metrics.withheld() as logged, federation.channel.withheld():

@@ -11,10 +11,11 @@ from typing import TypeVar
 import torch
 
 from fedbench.training.cuda_graphs.recorders import Recorder, cuda_graph, tape
+from fedbench.training.stacked_layers import window_taps
 
 T = TypeVar("T")
 
-STREAMS = 10  # clients at a time, in `streams` mode
+STREAMS = 10  # clients at a time, in the modes `streams` and `stacked`
 
 
 class GpuMode(StrEnum):
@@ -77,6 +78,7 @@ class Runtime:
             yield
         finally:
             self._allow_tf32(False)
+            window_taps.cache_clear()
         if self.recorder is cuda_graph:
             torch.cuda.empty_cache()  # Only this returns the memory of dropped graphs.
 

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from fedbench.models.modules import extras
 from fedbench.training.batches import Batch
 from fedbench.training.cuda_graphs.replay import Outcome, Replayer, mapped, shapes, tensors, tried
-from fedbench.training.cuda_graphs.stacked_layers import StackedLayers
 from fedbench.training.federation import Federation
 from fedbench.training.learner import Learner, Loss, Model, Recipe, step_together
 from fedbench.training.runtime import GpuMode
+from fedbench.training.stacked_layers import StackedLayers
 
 logger = logging.getLogger(__name__)
 warnings.filterwarnings("ignore", "There is a performance drop")  # `vmap` runs a few operations in a loop.
@@ -54,19 +54,23 @@ class Stack(Generic[Model]):
         return [learner._enter(outcome) for learner, outcome in zip(self._learners, outcomes, strict=True)]
 
     def close(self) -> None:
-        """Breaks the reference cycle with the recording, which would hold on to memory."""
-        self._replayer = None
+        """Drops the recording, and gives each model its own memory again. One view would keep a whole stack."""
+        for learner in self._learners if self._replayer else ():
+            learner._replayer = None
+            for tensor in (*learner.model.parameters(), *learner.model.buffers()):
+                tensor.data = tensor.data.clone()
+        self._replayer, self._state = None, {}
 
     def _begin(self, batches: list[Batch]) -> list[Outcome]:
         """Takes an ordinary step, which shows what a step sends and whether it can be stacked."""
         outcome, obstacle, reads_client = tried(self._learners[0]._compute, batches[0])
         others = [learner._compute(batch) for learner, batch in zip(self._learners[1:], batches[1:], strict=True)]
         self._sent = outcome.sent
-        if obstacle := obstacle or ("it reads `batch.client`" if reads_client else self._stack(batches)):
+        if obstacle := obstacle or ("it reads `batch.client`" if reads_client else self._try_stacking(batches)):
             logger.info("The clients are not stacked: %s.", obstacle)
         return [outcome, *others]
 
-    def _stack(self, batches: list[Batch]) -> str | None:
+    def _try_stacking(self, batches: list[Batch]) -> str | None:
         """Moves the learners' tensors into stacks, or returns the reason why they cannot be stacked."""
         if len(self._recipe.phases) > 1 or not self._recipe.train_mode:
             return "the step has several phases, or runs in eval mode"
@@ -80,6 +84,7 @@ class Stack(Generic[Model]):
             self._state = {name: _stacked([own[name] for own in owned]) for name in owned[0]}
             self._gradients(_stacked_batch(batches))  # It changes only these copies.
         except Exception as error:  # The ordinary step has just run, so the cause is `vmap`.
+            self._state = {}
             return repr(error)
         for name, stack in self._state.items():
             for own, part in zip(owned, stack.detach(), strict=True):
@@ -119,7 +124,7 @@ class Stack(Generic[Model]):
 
         def update(index: int) -> Outcome:
             own = [each if each is None else each[index] for each in gradients]
-            logged = self._learners[index]._apply(own, mapped(lambda stack: stack[index], batch))
+            logged = self._learners[index]._step_along(own, mapped(lambda stack: stack[index], batch))
             return replace(outcomes[index], logged=outcomes[index].logged + logged)
 
         # The step itself is on stream 0, which must come last so that the others need not wait for its update.

@@ -67,14 +67,14 @@ def test_workers_spread_over_the_gpus(monkeypatch):
 
 
 def test_by_default_a_gpu_replays_only_built_in_code_and_only_as_many_clients_as_fit(monkeypatch, tmp_path):
-    def mode(cell, free=2**34):
-        monkeypatch.setattr("torch.cuda.mem_get_info", lambda gpu: (free, free))
+    def mode(cell, memory=2**34):
+        monkeypatch.setattr("torch.cuda.mem_get_info", lambda gpu: (memory, memory))
         return devices.runtime(WorkerSlot("cuda"), cell).mode
 
     monkeypatch.setattr(devices, "visible", lambda: ["cuda:0"])
     (tmp_path / "mine.py").write_text("from fedbench.methods.supervised.fedavg import FedAvg\nclass Mine(FedAvg): ...")
     own = plan_of(tmp_path / "own.yaml", "rows: {Mine: {method: mine.py, dataset: digits}}").slots[0].cell
-    assert (mode(make_cell()), mode(make_cell(), free=2**20), mode(own)) == ("streams", "graphs", "eager")
+    assert (mode(make_cell()), mode(make_cell(), memory=2**20), mode(own)) == ("stacked", "eager", "eager")
     assert devices.runtime(WorkerSlot("cpu"), make_cell()).mode == "eager"
 
 

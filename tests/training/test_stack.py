@@ -9,6 +9,7 @@ from fedbench.training.runtime import GpuMode
 from fedbench.training.stack import Stack
 
 GPU = pytest.param("cuda:0", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
+pytestmark = pytest.mark.filterwarnings("ignore:There is a performance drop")
 STEPS = {"train_size": 120, "batch_size": 8, "rounds": 2, "eval_every": 2, "optimizer": "sgd", "momentum": 0.5}
 
 
@@ -39,13 +40,20 @@ def assert_like_eager(cell, device="cpu"):
         ("fedavg", {"clients": 21, "train_size": 420}),  # Two groups of ten share the stack, and one client is left.
         ("pseudo_fssl", {"share_weights": True, "optimizer": "adam", "momentum": 0.0}),
         ("fixmatch", {"clip_norm": 1.0}),
-        ("f_byol", {}),
+        ("f_simclr", {}),
         ("local", {"partition": "per_class", "alpha": 2, "local_epochs": 2}),  # Some clients finish early.
     ],
 )
 def test_stacking_keeps_the_weights_the_metrics_and_the_bytes(method, values, device, stacked_steps):
     assert_like_eager(make_cell(method, **STEPS | values), device)
     assert stacked_steps
+
+
+def test_after_a_round_no_model_keeps_a_stack_alive(stacked_steps):
+    run = finish(start(make_cell("local", **STEPS), mode=GpuMode.stacked))
+    weights = [weight for model in run.predictors() for weight in model.parameters()]
+    assert stacked_steps
+    assert all(weight.untyped_storage().nbytes() == weight.nbytes for weight in weights)
 
 
 @pytest.mark.parametrize("method", ["flexmatch", "fedmatch", "orchestra"])

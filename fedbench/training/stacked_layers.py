@@ -34,12 +34,12 @@ class StackedLayers(TorchFunctionMode):
         if func is torch.native_batch_norm:
             return (_batch_norm(lambda *given: func(*given, *args[5:])[0], args[5], *args[:5]),)
         if func in (F.max_pool2d, F.adaptive_avg_pool2d) and is_stacked(args[0]):
-            return _stacked(partial(_pool, lambda maps: func(maps, *args[1:], **keywords)), args[0])
+            return _on_stacks(partial(_pool, lambda maps: func(maps, *args[1:], **keywords)), args[0])
         is_product = func in (F.linear, F.conv2d, F.conv_transpose2d) and len(args) > 2 and not keywords
         if is_product and is_stacked(args[0]) and not any(each is not None and is_stacked(each) for each in args[1:3]):
-            return _stacked(lambda maps: _as_images(func, maps, *args[1:]), args[0])
+            return _on_stacks(lambda maps: _as_images(func, maps, *args[1:]), args[0])
         if is_product and is_stacked(args[1]) and (rule := _rule(func, args[0], *args[3:])):
-            outputs, bias = _stacked(rule, *args[:2]), args[2]
+            outputs, bias = _on_stacks(rule, *args[:2]), args[2]
             return outputs if bias is None else outputs + bias.view(-1, *[1] * (outputs.ndim - 2))
         return func(*args, **keywords)
 
@@ -63,10 +63,10 @@ def _rule(layer: Any, maps: Tensor, *geometry: Any) -> Callable[[Tensor, Tensor]
 def _batch_norm(layer: Callable[..., Tensor], is_training: bool, maps: Tensor, *vectors: Tensor | None) -> Tensor:
     are_own = {is_stacked(each) for each in vectors if each is not None}
     if are_own == {False} and not is_training:
-        return _stacked(lambda maps: _as_images(layer, maps, *vectors), maps)
-    if are_own == {True} and all(each is not None for each in vectors):
-        return _stacked(partial(_as_channels, layer), maps, *vectors)
-    raise NotImplementedError("a BatchNorm layer lacks weights or statistics of its own")
+        return _on_stacks(lambda maps: _as_images(layer, maps, *vectors), maps)
+    if False not in are_own:
+        return _on_stacks(partial(_as_channels, layer), maps, *vectors)
+    raise NotImplementedError("a BatchNorm layer that the clients share is in training mode")
 
 
 class _Unwrapped(Function):
@@ -77,9 +77,9 @@ class _Unwrapped(Function):
         pass
 
     @staticmethod
-    def vmap(info: Any, dims: Any, rule: Callable[..., Tensor], *tensors: Tensor) -> tuple[Tensor, int]:
+    def vmap(info: Any, dims: Any, rule: Callable[..., Tensor], *tensors: Tensor | None) -> tuple[Tensor, int]:
         stacks = [
-            each.expand(info.batch_size, *each.shape) if dim is None else each.movedim(dim, 0)
+            None if each is None else each.expand(info.batch_size, *each.shape) if dim is None else each.movedim(dim, 0)
             for each, dim in zip(tensors, dims[1:], strict=True)
         ]
         return _NoView.apply(rule(*stacks)), 0
@@ -101,7 +101,7 @@ class _NoView(Function):
         return gradient
 
 
-_stacked: Callable[..., Tensor] = _Unwrapped.apply
+_on_stacks: Callable[..., Tensor] = _Unwrapped.apply
 
 
 def _as_images(layer: Callable[..., Tensor], maps: Tensor, *rest: Any) -> Tensor:
@@ -109,11 +109,11 @@ def _as_images(layer: Callable[..., Tensor], maps: Tensor, *rest: Any) -> Tensor
     return torch.unflatten(layer(maps.flatten(0, 1), *rest), 0, maps.shape[:2])
 
 
-def _as_channels(layer: Callable[..., Tensor], maps: Tensor, *vectors: Tensor) -> Tensor:
+def _as_channels(layer: Callable[..., Tensor], maps: Tensor, *vectors: Tensor | None) -> Tensor:
     """For a layer that treats each channel alone, the clients are further channels."""
     merged = maps.transpose(0, 1).flatten(1, 2)
     merged = merged.contiguous(memory_format=torch.channels_last) if merged.ndim == 4 else merged
-    outputs = layer(merged, *(each.view(-1) for each in vectors))
+    outputs = layer(merged, *(None if each is None else each.view(-1) for each in vectors))
     return torch.unflatten(outputs, 1, (len(maps), -1)).transpose(0, 1)
 
 
@@ -142,8 +142,8 @@ def _interleaved_product(left: Tensor, right: Tensor) -> Tensor:
     return torch.bmm(left, right, out=result)
 
 
-@cache  # A recorded step keeps reading its address.
-def _taps(padded: Pair, kernel: Pair, stride: Pair, device: torch.device) -> Tensor:
+@cache  # A recorded step keeps reading its address, so it is cleared only when a stage ends.
+def window_taps(padded: Pair, kernel: Pair, stride: Pair, device: torch.device) -> Tensor:
     """For padded maps (N, H, W, clients), the pixels under each window: (clients, N, rows, columns, *kernel)."""
     pixels = torch.arange(torch.Size(padded).numel(), device=device).view(padded).movedim(3, 0)
     return pixels.unfold(2, kernel[0], stride[0]).unfold(3, kernel[1], stride[1]).contiguous()
@@ -153,7 +153,7 @@ def _convolution(stride: Pair, padding: Pair, maps: Tensor, kernels: Tensor) -> 
     """Gathers a row of taps for each output pixel, and multiplies it by the kernels."""
     (top, left), pixels = padding, maps.permute(1, 3, 4, 0, 2)
     padded = F.pad(pixels, (0, 0, 0, 0, left, left, top, top)) if top or left else pixels
-    taps = _taps(padded.shape[:4], kernels.shape[3:], stride, maps.device)
+    taps = window_taps(padded.shape[:4], kernels.shape[3:], stride, maps.device)
     patches = padded.flatten(0, 3).index_select(0, taps.flatten()).view(len(maps), taps.shape[1:4].numel(), -1)
     outputs: Tensor = _Product.apply(patches, kernels.movedim(2, 4).flatten(2))
     return torch.unflatten(outputs, 1, taps.shape[1:4]).movedim(4, 2)
@@ -163,7 +163,7 @@ def _transposed_convolution(stride: Pair, padding: Pair, maps: Tensor, kernels: 
     """Multiplies each pixel by the kernels, and adds the taps to the output."""
     (clients, count), channels, kernel = maps.shape[:2], kernels.shape[2], kernels.shape[3:]
     height, width = ((side - 1) * step + size for side, step, size in zip(maps.shape[3:], stride, kernel, strict=True))
-    taps = _taps((count, height, width, clients), kernel, stride, maps.device)
+    taps = window_taps((count, height, width, clients), kernel, stride, maps.device)
     patches = torch.bmm(maps.movedim(2, 4).flatten(1, 3), kernels.movedim(2, 4).flatten(2)).view(-1, channels)
     padded = patches.new_zeros(count * height * width * clients, channels).index_add_(0, taps.flatten(), patches)
     (top, left), pixels = padding, padded.view(count, height, width, clients, channels)
