@@ -59,7 +59,7 @@ TimeLimit = Annotated[
 ]
 Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cells to run at once. Default: one per core or GPU.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
-GpuMode = Annotated[str, Option(metavar="NAME", help="auto, eager, deterministic, graphs, streams or stacked.")]
+GpuMode = Annotated[str, Option(metavar="NAME", help="eager, deterministic, graphs, streams, stacked or auto.")]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS|FILE", help="A running Dask scheduler, or a YAML file of SLURM jobs to start.")
 ]

@@ -15,7 +15,7 @@ class WorkerSlot:
     device: str = "cpu"  # as `--device` gives it
     number: int = 0  # its index among the machine's workers, which selects the GPU
     memory: int | None = None  # bytes that it may use
-    gpu_mode: str = "auto"
+    gpu_mode: str = "eager"
     killed_at: float | None = None  # by `time.time()`, if the command has a time limit
 
 

@@ -46,7 +46,7 @@ class Resources:
     data_dir: Path
     device: str = "auto"
     jobs: int | None = None
-    gpu_mode: str = "auto"
+    gpu_mode: str = "eager"
     cluster: str | None = None
     debug: bool = False
     time_limit: TimeLimit | None = None

@@ -50,7 +50,7 @@ if __name__ == "__main__":
     planner = Planner(suite.load("table4_3"), Selection())
     table("Images a second", *(f"`{mode}`" for mode in TIMED))
     for row in ("Pseudo-FSSL", "FedAvg"):
-        cell = planner.cell(row, "IID").with_values({"train_size": 5000, "local_epochs": 20})
+        cell = planner.cell(row, "IID").with_values({"train_size": 5000, "local_epochs": 20, "precision": "tf32"})
         scenario = load_scenario(cell, lambda _: catalog.load("cifar10", default_data_dir()))
         eager, *others = (images_a_second(cell, scenario, Runtime(device, mode)) for mode in TIMED)
         line(row, f"{eager:,.0f}", *(f"{each:,.0f} ({each / eager:.1f} times)" for each in others))

@@ -62,20 +62,20 @@ def test_workers_spread_over_the_gpus(monkeypatch):
     monkeypatch.setattr(devices, "try_all", lambda gpus: None)
     assert [slot.device for slot in devices.slots("auto", "eager", None, 1, 1, cells=9)] == ["cuda:0", "cuda:1"]
     assert [slot.device for slot in devices.slots("cuda", "eager", 3, 1, 1, cells=9)] == ["cuda:0", "cuda:1", "cuda:0"]
-    on_dask = WorkerSlot("auto", number=3, gpu_mode="eager")
+    on_dask = WorkerSlot("auto", number=3)
     assert str(devices.runtime(on_dask, make_cell()).device) == "cuda:1"
 
 
-def test_by_default_a_gpu_replays_only_built_in_code_and_only_as_many_clients_as_fit(monkeypatch, tmp_path):
+def test_the_auto_mode_replays_only_built_in_code_and_only_as_many_clients_as_fit(monkeypatch, tmp_path):
     def mode(cell, memory=2**34):
         monkeypatch.setattr("torch.cuda.mem_get_info", lambda gpu: (memory, memory))
-        return devices.runtime(WorkerSlot("cuda"), cell).mode
+        return devices.runtime(WorkerSlot("cuda", gpu_mode="auto"), cell).mode
 
     monkeypatch.setattr(devices, "visible", lambda: ["cuda:0"])
     (tmp_path / "mine.py").write_text("from fedbench.methods.supervised.fedavg import FedAvg\nclass Mine(FedAvg): ...")
     own = plan_of(tmp_path / "own.yaml", "rows: {Mine: {method: mine.py, dataset: digits}}").slots[0].cell
     assert (mode(make_cell()), mode(make_cell(), memory=2**20), mode(own)) == ("stacked", "eager", "eager")
-    assert devices.runtime(WorkerSlot("cpu"), make_cell()).mode == "eager"
+    assert devices.runtime(WorkerSlot("cpu", gpu_mode="auto"), make_cell()).mode == "eager"
 
 
 def test_the_default_jobs_fit_the_cores_and_memory_of_a_container(monkeypatch, tmp_path):
