@@ -39,6 +39,16 @@ columns:
 
 seeds: [0, 1, 2]
 
+tune_on: CIFAR-10 IID
+tune:
+  Pseudo-FSSL: &adam {lr: [3e-4, 1e-3, 3e-3, 1e-2]}
+  Pseudo-FSSL shared: *adam
+  Pure-FSSL: *adam
+  IS-FedVAE tempered: *adam
+  FedAvg: *adam
+  Labels only: *adam
+  Local: *adam
+
 scales:
   # Few images and many passes, so that the labels limit a row, and not its steps.
   quick: {model: cnn_pooled, train_size: 3000, rounds: 20, batch_size: 32, lr: 3e-3, weight_decay: 1e-4}

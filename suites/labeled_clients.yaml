@@ -44,6 +44,23 @@ columns:
 
 seeds: [0, 1, 2]
 
+tune_on: CIFAR-10 1 of 10
+tune:
+  CBAFed: &sgd {lr: [0.01, 0.03, 0.1, 0.3]}
+  RSCFed: *sgd
+  XCLP: *sgd
+  FixMatch: *sgd
+  FlexMatch: *sgd
+  FreeMatch: *sgd
+  SAGE: *sgd
+  ProxyFL: *sgd
+  FedDB: *sgd
+  SemiFed: *sgd
+  FedMatch: {lr: [1e-3, 3e-3, 0.01, 0.03]}
+  Pseudo-FSSL shared: &adam {lr: [3e-4, 1e-3, 3e-3, 1e-2]}
+  FedAvg: *sgd
+  Labels only: *sgd
+
 figures:
   Accuracy by round:
     rows: [CBAFed, RSCFed, XCLP, FixMatch, FreeMatch, FedDB, Pseudo-FSSL shared, FedAvg, Labels only]

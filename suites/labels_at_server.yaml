@@ -58,25 +58,32 @@ reported:
     CIFAR-10 250 IID: 42.4, CIFAR-10 250 α=0.1: 42.4, CIFAR-10 4000 IID: 76.9, CIFAR-10 4000 α=0.1: 76.9,
     CIFAR-100 2500 IID: 27.2, CIFAR-100 2500 α=0.1: 27.2, CIFAR-100 10000 IID: 59.3, CIFAR-100 10000 α=0.1: 59.3}
 
+tune_on: CIFAR-10 250 IID
+tune:
+  SemiFL: &sgd {lr: [0.01, 0.03, 0.1, 0.3]}
+  (FL)²: *sgd
+  FedMatch: *sgd
+  FedAvg: *sgd
+  Server only: *sgd
+
 figures:
   Accuracy by round: {x: round}
   Pseudo-labels by round: {y: [pseudo_labeled, pseudo_label_precision], rows: [SemiFL, (FL)², FedMatch]}
 
 scales:
   quick:  # All the images, so that each column has the labels that its name says.
-    rounds: 15
+    rounds: 30
     local_epochs: 1
     batch_size: 32
-    server_epochs: 2
     server_batch_size: 64
     eval_every: 3
     helper_interval: 3
     lr: 0.1
     rows:
       SemiFL: &small {model: cnn}
-      (FL)²: {model: cnn, warm_up_epochs: 2}  # Its 50 would be more than the floor's whole run.
+      (FL)²: {model: cnn, warm_up_epochs: 5}  # Its 50 would be a third of the floor's whole run.
       FedMatch: *small
-      FedAvg: {model: cnn, rounds: 5, batch_size: 50, eval_every: 1}
+      FedAvg: {model: cnn, rounds: 25, batch_size: 50, eval_every: 5}
       Server only: *small
   smoke:
     train_size: 1000

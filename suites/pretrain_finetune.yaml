@@ -37,6 +37,25 @@ columns:
 
 seeds: [0, 1, 2]
 
+tune_on: CIFAR-10 α=0.5
+tune:
+  IS-FedVAE: &adam {lr: [3e-4, 1e-3, 3e-3, 1e-2]}
+  IS-FedVAE fine-tuned: *adam
+  f-SimCLR: *adam
+  f-SimCLR fine-tuned: *adam
+  FedEMA: *adam
+  FedEMA fine-tuned: *adam
+  FedX: *adam
+  FedX fine-tuned: *adam
+  Orchestra: *adam
+  Orchestra fine-tuned: *adam
+  Pseudo-FSSL shared: *adam
+  FixMatch: *adam
+  FreeMatch: *adam
+  FixMatch after f-SimCLR: *adam
+  FedAvg: *adam
+  Labels only: *adam
+
 figures:
   Accuracy by round:
     rows: [

@@ -79,6 +79,28 @@ reported:
     CIFAR-10 α=0.1: 69.60, CIFAR-10 α=0.5: 68.88, CIFAR-10 α=1: 69.39,
     CIFAR-100 α=0.1: 34.08, CIFAR-100 α=0.5: 33.21, CIFAR-100 α=1: 35.31}
 
+tune_on: CIFAR-10 α=1
+tune:
+  ProxyFL: &sgd {lr: [0.01, 0.03, 0.1, 0.3]}
+  SAGE: *sgd
+  FixMatch global: *sgd
+  FixMatch local: *sgd
+  FlexMatch: *sgd
+  FreeMatch: *sgd
+  FedDB: *sgd
+  XCLP: *sgd
+  Pseudo-FSSL: &adam {lr: [3e-4, 1e-3, 3e-3, 1e-2]}
+  Pseudo-FSSL shared: *adam
+  Pure-FSSL: *adam
+  FedMatch: {lr: [1e-3, 3e-3, 0.01, 0.03]}
+  SemiFed: *sgd
+  FedAux: *sgd
+  FedDF: *sgd
+  FedProx: *sgd
+  FedAvg: *sgd
+  Labels only: *sgd
+  Local: *sgd
+
 figures:
   Accuracy by round, FixMatch and its kin:
     rows: [ProxyFL, SAGE, FixMatch global, FixMatch local, FlexMatch, FreeMatch, FedDB, FedAvg, Labels only]

@@ -46,6 +46,21 @@ reported:
   FedU: {CIFAR-10: 80.52, CIFAR-100: 57.21}
   FedBYOL: {CIFAR-10: 79.44, CIFAR-100: 57.51}
 
+tune_on: CIFAR-10
+tune:  # These rates suit the Adam of quick scale.
+  FedEMA: &adam {lr: [3e-4, 1e-3, 3e-3, 1e-2]}
+  FedBYOL: *adam
+  FedU: *adam
+  FedX: *adam
+  L-DAWA: *adam
+  Orchestra: *adam
+  f-BYOL: *adam
+  f-SpecLoss: *adam
+  f-SimSiam: *adam
+  f-SimCLR: *adam
+  IS-FedVAE tempered: *adam
+  Supervised: *adam
+
 figures:
   Convergence, with a target network: {rows: [FedEMA, FedBYOL, FedU, Orchestra, f-BYOL, Supervised, Untrained]}
   Convergence, without one: {rows: [FedX, L-DAWA, f-SpecLoss, f-SimSiam, f-SimCLR, IS-FedVAE tempered, Supervised, Untrained]}
