@@ -8,14 +8,8 @@ class BatchNorm2d(nn.BatchNorm2d):
     """On a GPU it trains with torch's kernels in place of cuDNN's, and counts batches only if `momentum` is None."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if (
-            not (_is_on_gpu(input) and self.training and self.track_running_stats and input.numel())
-            or self.momentum is None
-        ):
+        trains_on_gpu = input.is_cuda and self.training and self.track_running_stats and input.numel() > 0
+        if not trains_on_gpu or self.momentum is None:
             return super().forward(input)
         vectors = (self.weight, self.bias, self.running_mean, self.running_var)
         return torch.native_batch_norm(input, *vectors, True, self.momentum, self.eps)[0]
-
-
-def _is_on_gpu(maps: Tensor) -> bool:
-    return maps.is_cuda

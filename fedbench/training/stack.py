@@ -44,7 +44,8 @@ class Stack(Generic[Model]):
     def step(self, batches: dict[int, Batch]) -> list[Tensor | None]:
         """Takes a step of each learner that has a batch, by its position."""
         given, runtime = list(batches.values()), self._federation.runtime
-        are_alike = len(given) == len(self._learners) > 1 and len(set(map(shapes, given))) == 1
+        may_stack = self._is_untried or self._replayer is not None
+        are_alike = may_stack and len(given) == len(self._learners) > 1 and len(set(map(shapes, given))) == 1
         if are_alike and self._is_untried:
             self._is_untried, outcomes = False, self._begin(given)
         elif are_alike and self._replayer and shapes(given[0]) == self._shapes:
@@ -74,11 +75,10 @@ class Stack(Generic[Model]):
         """Moves the learners' tensors into stacks, or returns the reason why they cannot be stacked."""
         if len(self._recipe.phases) > 1 or not self._recipe.train_mode:
             return "the step has several phases, or runs in eval mode"
-        if not all(
-            _are_equal(_attributes(each.model), _attributes(self._learners[0].model)) for each in self._learners
-        ):
-            return "the models differ in an attribute"
         models = [each.model for each in self._learners]
+        first, *others = map(_attributes, models)
+        if not all(_are_equal(each, first) for each in others):
+            return "the models differ in an attribute"
         owned = [dict([*each.named_parameters("model"), *each.named_buffers("model")]) for each in models]
         try:
             self._state = {name: _stacked([own[name] for own in owned]) for name in owned[0]}

@@ -14,8 +14,7 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from fedbench.core.torch_internals import is_stacked
-
-Pair = tuple[int, ...]
+from fedbench.models.cpu.patches import Pair
 
 # cuDNN has one kernel for all the groups of a convolution of stride 1 with this many channels, on maps this high.
 _CUDNN_CHANNELS, _CUDNN_HEIGHT = 64, 4
