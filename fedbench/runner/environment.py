@@ -14,6 +14,8 @@ def describe(runtime: Runtime) -> dict[str, str]:
     libraries = {name: version(name) for name in ("torch", "torchvision", "numpy")}
     on_cpu = f"{processor()} ({torch.backends.cpu.get_cpu_capability()})"
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else on_cpu
+    exceptions = [f"streams where {cause}" for cause in sorted(runtime.unstacked_steps)]
+    exceptions += [f"eager where {cause}" for cause in sorted(runtime.eager_steps)]
     return {
         "fedbench": version("fedbench-ssl"),
         "python": platform.python_version(),
@@ -21,5 +23,5 @@ def describe(runtime: Runtime) -> dict[str, str]:
         "system": f"{platform.system()} {platform.machine()}",
         "device": device.type,
         "hardware": hardware,
-        "steps": "; eager where ".join([runtime.mode.value, *sorted(runtime.eager_steps)]),
+        "steps": "; ".join([runtime.mode.value, *exceptions]),
     }

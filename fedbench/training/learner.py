@@ -117,9 +117,7 @@ class Learner(Generic[Model]):
                     continue
                 if isinstance(loss, tuple):
                     loss, message = loss[0], loss[1].detach()
-                lr = self._schedule.at(federation.share_of_rounds)
-                optimizer_state.descend(loss, lr, partial(phase.adjust_gradients, self.model, batch))
-                phase.after(self.model)
+                self._descend(phase, optimizer_state, loss, batch)
                 losses.append(loss.detach().float())
         if not losses:
             raise TypeError("the loss returned None. Does it lack its `return`?")
@@ -129,10 +127,15 @@ class Learner(Generic[Model]):
         """Ends a step of one phase whose gradients are known, and returns what its hooks logged."""
         (phase,), (optimizer_state,), federation = self._recipe.phases, self._optimizer_states, self._federation
         with federation.round_metrics.withheld() as logged, federation.channel.withheld():
-            lr = self._schedule.at(federation.share_of_rounds)
-            optimizer_state.descend(gradients, lr, partial(phase.adjust_gradients, self.model, batch))
-            phase.after(self.model)
+            self._descend(phase, optimizer_state, gradients, batch)
         return logged
+
+    def _descend(
+        self, phase: Phase[Model], state: OptimizerState, along: Tensor | Sequence[Tensor | None], batch: Batch
+    ) -> None:
+        lr = self._schedule.at(self._federation.share_of_rounds)
+        state.descend(along, lr, partial(phase.adjust_gradients, self.model, batch))
+        phase.after(self.model)
 
     def _precision(self) -> Any:
         if self._federation.settings.precision != "bfloat16":

@@ -33,6 +33,7 @@ class Runtime:
     memory: int | None = None  # bytes that clients' models may take before they move to `scratch`
     scratch: Path | None = None
     eager_steps: set[str] = field(default_factory=set)  # why some steps could not be recorded
+    unstacked_steps: set[str] = field(default_factory=set)  # why some steps could not be stacked
 
     @cached_property
     def recorder(self) -> Recorder | None:

@@ -68,7 +68,7 @@ class Stack(Generic[Model]):
         others = [learner._compute(batch) for learner, batch in zip(self._learners[1:], batches[1:], strict=True)]
         self._sent = outcome.sent
         if obstacle := obstacle or ("it reads `batch.client`" if reads_client else self._try_stacking(batches)):
-            logger.info("The clients are not stacked: %s.", obstacle)
+            self._federation.runtime.unstacked_steps.add(obstacle)
         return [outcome, *others]
 
     def _try_stacking(self, batches: list[Batch]) -> str | None:
@@ -84,8 +84,9 @@ class Stack(Generic[Model]):
             self._state = {name: _stacked([own[name] for own in owned]) for name in owned[0]}
             self._gradients(_stacked_batch(batches))  # It changes only these copies.
         except Exception as error:  # The ordinary step has just run, so the cause is `vmap`.
+            logger.info("`vmap` refuses the step: %r", error)
             self._state = {}
-            return repr(error)
+            return "`vmap` refuses the step"
         for name, stack in self._state.items():
             for own, part in zip(owned, stack.detach(), strict=True):
                 own[name].data = part.copy_(own[name].detach())

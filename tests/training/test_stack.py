@@ -5,6 +5,7 @@ import torch
 from helpers import finish, make_cell, start
 
 from fedbench.plugins import registry
+from fedbench.runner import environment
 from fedbench.training.runtime import GpuMode
 from fedbench.training.stack import Stack
 
@@ -29,6 +30,7 @@ def assert_like_eager(cell, device="cpu"):
     expected, metrics = ({k: v for k, v in run.history.rounds[-1].items() if "seconds" not in k} for run in runs)
     assert metrics == pytest.approx(expected, rel=1e-5)
     assert not runs[1].federation.runtime.eager_steps
+    return environment.describe(runs[1].federation.runtime)["steps"]
 
 
 @pytest.mark.parametrize("device", ["cpu", GPU])
@@ -45,7 +47,7 @@ def assert_like_eager(cell, device="cpu"):
     ],
 )
 def test_stacking_keeps_the_weights_the_metrics_and_the_bytes(method, values, device, stacked_steps):
-    assert_like_eager(make_cell(method, **STEPS | values), device)
+    assert assert_like_eager(make_cell(method, **STEPS | values), device) == "stacked"
     assert stacked_steps
 
 
@@ -58,7 +60,7 @@ def test_after_a_round_no_model_keeps_a_stack_alive(stacked_steps):
 
 @pytest.mark.parametrize("method", ["flexmatch", "fedmatch", "orchestra"])
 def test_a_step_that_cannot_be_stacked_is_replayed_for_each_client(method, stacked_steps):
-    assert_like_eager(make_cell(method, **STEPS))
+    assert assert_like_eager(make_cell(method, **STEPS)).startswith("stacked; streams where ")
     assert not stacked_steps
 
 
