@@ -28,6 +28,12 @@ def curve(record: Record) -> list[Metrics]:
     return [*earlier, last | final]
 
 
+def device_note(records: Iterable[Record]) -> str:
+    """What follows the time of these records, since a GPU's time cannot be compared with a CPU's."""
+    on_gpu = [record.result.get("environment", {}).get("device") == "cuda" for record in records]
+    return "" if not any(on_gpu) else " (GPU)" if all(on_gpu) else " (CPU and GPU)"
+
+
 @dataclass(frozen=True)
 class Summary:
     values: list[float]

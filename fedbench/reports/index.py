@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fedbench.plugins import registry
 from fedbench.reports import leaders
-from fedbench.reports.leaders import Answer, Comparison, Scenario, Standing
+from fedbench.reports.leaders import Answer, Comparison, Cost, Scenario, Standing
 from fedbench.reports.render import markdown_text
 from fedbench.reports.table import MIN_HEADROOM, Table
 from fedbench.reports.words import in_bytes
@@ -84,7 +84,7 @@ def _leader_lines(comparison: Comparison) -> Iterator[list[str]]:
         name += " (public data)" * uses_public
         gain = f"{standing.gain.mean:+.1f}" + _bounds(standing.gain.interval, "+.1f")
         named = name if comparison.has_leader else f"None beats the floor. Best mean: {name}"
-        yield [named, _share(standing), gain, *_cost(standing)]
+        yield [named, _share(standing), gain, *_cost(standing.cost)]
 
 
 def _share(standing: Standing) -> str:
@@ -99,11 +99,11 @@ def _bounds(interval: tuple[float, float] | None, style: str) -> str:
     return f" [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else ""
 
 
-def _cost(standing: Standing) -> list[str]:
-    if standing.seconds is None or standing.traffic is None:
+def _cost(cost: Cost | None) -> list[str]:
+    if cost is None:
         return ["unknown", "unknown"]
-    time = f"{standing.seconds:,.0f} s" if standing.seconds >= 1 else "under 1 s"
-    return [each.replace(" ", "\N{NO-BREAK SPACE}") for each in (time, in_bytes(round(standing.traffic)))]
+    time = (f"{cost.seconds:,.0f} s" if cost.seconds >= 1 else "under 1 s") + cost.device_note
+    return [each.replace(" ", "\N{NO-BREAK SPACE}") for each in (time, in_bytes(round(cost.traffic)))]
 
 
 def _evidence(answer: Answer) -> Iterator[str]:

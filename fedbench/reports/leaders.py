@@ -10,6 +10,7 @@ from statistics import fmean
 from fedbench.cell import Cell
 from fedbench.config.suite import PAPER
 from fedbench.reports import fieller
+from fedbench.reports.entry import device_note
 from fedbench.reports.table import Entry, Summary, Table
 from fedbench.store import FINISHED
 
@@ -29,14 +30,22 @@ class Scenario(Enum):
 
 
 @dataclass(frozen=True)
+class Cost:
+    """The mean cost of a run, with that of any run that it starts from."""
+
+    seconds: float
+    device_note: str
+    traffic: float  # bytes, up and down
+
+
+@dataclass(frozen=True)
 class Standing:
     """A row's means over some columns. Each summary has a value for each seed."""
 
     row: str
     gain: Summary  # points above the floor
     headroom: Summary | None
-    seconds: float | None  # None if the record of the row that it starts from is missing, as is `traffic`
-    traffic: float | None  # bytes, up and down
+    cost: Cost | None  # None if the record of the row that it starts from is missing
 
     @property
     def beats_floor(self) -> bool:
@@ -93,13 +102,8 @@ class Comparison:
     def standings(self) -> list[Standing]:
         """The best mean first."""
         headroom = self._gain(self.ceiling) if self.ceiling else None
-        found = [
-            Standing(
-                row, self._gain(row), headroom, self._cost(row, "seconds"), self._cost(row, "bytes_up", "bytes_down")
-            )
-            for row in self.rows
-            if row not in self.diverged
-        ]
+        rows = [row for row in self.rows if row not in self.diverged]
+        found = [Standing(row, self._gain(row), headroom, self._cost(row)) for row in rows]
         return sorted(found, key=lambda each: -round(each.gain.mean, 9))
 
     @property
@@ -128,13 +132,15 @@ class Comparison:
         own, floor = (self.accuracy(each).values for each in (row, self.floor))
         return Summary([value - base for value, base in zip(own, floor, strict=True)])
 
-    def _cost(self, row: str, *names: str) -> float | None:
-        """The mean over the row's runs of the sum of these metrics. A run includes those that it starts from."""
+    def _cost(self, row: str) -> Cost | None:
         runs = [cell for entry in self._entries(row) for cell in entry.cells.values()]
-        records = [self.table.store.folder(each.id).record() for cell in runs for each in _with_sources(cell)]
-        if not all(records):
+        found = [self.table.store.folder(each.id).record() for cell in runs for each in _with_sources(cell)]
+        if len(records := [record for record in found if record]) < len(found):
             return None
-        return float(sum(record.figures[name] for record in records if record for name in names)) / len(runs)
+        seconds, up, down = (
+            sum(record.figures[name] for record in records) for name in ("seconds", "bytes_up", "bytes_down")
+        )
+        return Cost(seconds / len(runs), device_note(records), (up + down) / len(runs))
 
 
 @dataclass(frozen=True)

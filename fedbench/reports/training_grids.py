@@ -1,5 +1,6 @@
 """A leaderboard's tables on how training went: pseudo-labels, collapse and cost."""
 
+from fedbench.reports.entry import device_note
 from fedbench.reports.grid import Grid, of_entries, size
 from fedbench.reports.table import Table
 
@@ -28,8 +29,11 @@ def collapse(table: Table) -> Grid:
 
 def cost(table: Table) -> Grid:
     def text(row: str, column: str) -> str:
-        up, down, time = (table.entries[row, column].summary(name) for name in ("bytes_up", "bytes_down", "seconds"))
-        return f"{size(up.mean)} / {size(down.mean)} / {time.mean:,.0f} s" if up and down and time else ""
+        entry = table.entries[row, column]
+        up, down, time = map(entry.summary, ("bytes_up", "bytes_down", "seconds"))
+        if not (up and down and time):
+            return ""
+        return f"{size(up.mean)} / {size(down.mean)} / {time.mean:,.0f} s{device_note(entry.done.values())}"
 
     caption = "Bytes up / bytes down / time of one cell, as a mean over seeds."
     if any(entry.cell.start for entry in table.entries.values()):

@@ -7,7 +7,7 @@ from scipy.stats import ttest_1samp
 
 from fedbench.config.plan import Planner, Selection
 from fedbench.config.suite import from_mapping
-from fedbench.reports import fieller, index, leaders
+from fedbench.reports import fieller, index, leaders, training_grids
 from fedbench.reports.leaders import Scenario
 from fedbench.reports.table import Table
 from fedbench.store import Store
@@ -23,7 +23,7 @@ ROWS = {
 BOUNDS = {"Floor": [50, 51, 52], "Ceiling": [70, 72, 71]}
 
 
-def table(columns, seeds=3, rows=None, older=(), out="runs", **base):
+def table(columns, seeds=3, rows=None, older=(), out="runs", gpu_seeds=(), **base):
     """`columns` maps each column's alpha to the rows' accuracies by seed. None stands for a seed that diverged."""
     rows, store = ROWS | (rows or {}), Store(Path(out))
     content = {"base": BASE | base, "rows": rows, "seeds": list(range(seeds))}
@@ -36,6 +36,7 @@ def table(columns, seeds=3, rows=None, older=(), out="runs", **base):
             folder = store.folder(f"{slot.cell.key}-{code}")
             folder.start(slot.cell.describe() | {"id": folder.path.name, "code": code})
             result = {"status": "diverged"} if accuracy is None else {"status": "done", "accuracy": accuracy}
+            result["environment"] = {"device": "cuda" if slot.cell.seed in gpu_seeds else "cpu"}
             folder.finish(result | {"seconds": 20, "bytes_up": 1000, "bytes_down": 500})
     return Table(plan, store, accept_older_code=True)
 
@@ -58,6 +59,13 @@ def test_a_leader_has_its_share_its_gain_and_its_cost():
     assert "non-IID | **A** | 50% [50, 50] | +10.0 [+8.8, +11.2] | 20\xa0s | 1.5\xa0kB |\n|  | **C** | 10% [" in page
     assert "| B |" not in page and "beaten by 2 with non-IID clients." in page
     assert "the floor (Floor) has 51.0% and the ceiling (Ceiling) has 71.0%." in page
+
+
+@pytest.mark.parametrize(("seeds", "time"), [([], "20 s"), ([1], "20 s (CPU and GPU)"), ([0, 1, 2], "20 s (GPU)")])
+def test_a_time_from_a_gpu_says_so(seeds, time):
+    measured = table({0.1: {"A": [60, 61.5, 61.5]}}, gpu_seeds=seeds)
+    assert f"| {time} |" in index.markdown({"page.md": measured}).replace("\xa0", " ")
+    assert f"/ {time}'" in repr(training_grids.cost(measured))
 
 
 def test_it_says_so_if_no_method_beats_the_floor_or_there_is_one_seed():
@@ -102,5 +110,6 @@ def test_the_settings_give_the_scenario_and_the_page_with_most_methods_answers()
         Scenario.FINE_TUNING: "fine-tuned",
         Scenario.NO_LABELS: "no labels",
     }
-    costs = {each.row: (each.seconds, each.traffic) for each in answers[Scenario.FINE_TUNING].comparison.standings}
+    standings = answers[Scenario.FINE_TUNING].comparison.standings
+    costs = {each.row: (each.cost.seconds, each.cost.traffic) for each in standings}
     assert costs == {"A": (20, 1500), "B": (40, 3000)}
