@@ -117,7 +117,6 @@ scales:
     rounds: 30
     local_epochs: 2
     batch_size: 32
-    schedule: cosine  # At a constant rate, so short a run ends anywhere within ten points.
     eval_every: 3
     helper_interval: 3
     tuning_epochs: 10
