@@ -224,7 +224,7 @@ def can_be_replayed(subject: Subject) -> str | None:
         run = subject.train(cell, mode=GpuMode.streams)
     if _fingerprint(run) != subject.weights(cell):
         return "that changes its weights, so do not run it with --gpu-mode graphs, streams or stacked"
-    return "; ".join(f"it will run eagerly, as {cause}" for cause in run.federation.runtime.eager_steps) or None
+    return "; ".join(f"it will run eagerly, as {cause}" for cause in run.federation.runtime.fallbacks) or None
 
 
 # A check raises if the method fails it, and may return a warning.

@@ -14,8 +14,7 @@ def describe(runtime: Runtime) -> dict[str, str]:
     libraries = {name: version(name) for name in ("torch", "torchvision", "numpy")}
     on_cpu = f"{processor()} ({torch.backends.cpu.get_cpu_capability()})"
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else on_cpu
-    exceptions = [f"streams where {cause}" for cause in sorted(runtime.unstacked_steps)]
-    exceptions += [f"eager where {cause}" for cause in sorted(runtime.eager_steps)]
+    exceptions = sorted(f"{mode} where {cause}" for cause, mode in runtime.fallbacks.items())
     return {
         "fedbench": version("fedbench-ssl"),
         "python": platform.python_version(),

@@ -66,7 +66,7 @@ def run_cell(
     try:
         seed_globals(torch_seed(cell.seed, "import"))  # A user's file may draw numbers as it is loaded.
         _check_unchanged(cell)
-        own_runtime = replace(runtime, scratch=folder.path, eager_steps=set(), unstacked_steps=set())
+        own_runtime = replace(runtime, scratch=folder.path, fallbacks={})
         result = CellRun(cell, load_scenario(cell, load), own_runtime, report).complete(folder, pause)
     except (Exception, SystemExit) as error:  # Whatever a method raises is this cell's failure, and the others go on.
         if not (debug and isinstance(error, BdbQuit)):

@@ -32,8 +32,7 @@ class Runtime:
     mode: GpuMode = GpuMode.eager  # A CPU simulates these modes, for checks.
     memory: int | None = None  # bytes that clients' models may take before they move to `scratch`
     scratch: Path | None = None
-    eager_steps: set[str] = field(default_factory=set)  # why some steps could not be recorded
-    unstacked_steps: set[str] = field(default_factory=set)  # why some steps could not be stacked
+    fallbacks: dict[str, GpuMode] = field(default_factory=dict)  # why some steps ran in a slower mode, and in which
 
     @cached_property
     def recorder(self) -> Recorder | None:

@@ -51,6 +51,8 @@ class Stack(Generic[Model]):
         elif are_alike and self._replayer and shapes(given[0]) == self._shapes:
             (outcomes,) = runtime.side_by_side({0: partial(self._replayer, _stacked_batch(given))})
         else:
+            if may_stack and len(self._learners) > 1:
+                runtime.fallbacks["the clients' batches differ in shape or number"] = GpuMode.streams
             return step_together({index: (self._learners[index], batch) for index, batch in batches.items()})
         return [learner._enter(outcome) for learner, outcome in zip(self._learners, outcomes, strict=True)]
 
@@ -68,7 +70,7 @@ class Stack(Generic[Model]):
         others = [learner._compute(batch) for learner, batch in zip(self._learners[1:], batches[1:], strict=True)]
         self._sent = outcome.sent
         if obstacle := obstacle or ("it reads `batch.client`" if reads_client else self._try_stacking(batches)):
-            self._federation.runtime.unstacked_steps.add(obstacle)
+            self._federation.runtime.fallbacks.setdefault(obstacle, GpuMode.streams)
         return [outcome, *others]
 
     def _try_stacking(self, batches: list[Batch]) -> str | None:

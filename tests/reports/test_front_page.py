@@ -65,7 +65,7 @@ def test_a_leader_has_its_share_its_gain_and_its_cost():
 def test_a_time_from_a_gpu_says_so(seeds, time):
     measured = table({0.1: {"A": [60, 61.5, 61.5]}}, gpu_seeds=seeds)
     assert f"| {time} |" in index.markdown({"page.md": measured}).replace("\xa0", " ")
-    assert f"/ {time}'" in repr(training_grids.cost(measured))
+    assert training_grids.cost(measured).body[0][1].endswith(f"/ {time}")
 
 
 def test_it_says_so_if_no_method_beats_the_floor_or_there_is_one_seed():

@@ -31,7 +31,7 @@ def test_replaying_side_by_side_keeps_the_weights_the_metrics_and_the_bytes(meth
     cell = make_cell(method, schedule="cosine", **STEPS)
     eager, replayed = finish(start(cell)), finish(start(cell, mode=GpuMode.streams))
     assert recorded
-    assert not replayed.federation.runtime.eager_steps
+    assert GpuMode.eager not in replayed.federation.runtime.fallbacks.values()
     assert hash_of(replayed) == hash_of(eager)
     assert metrics(replayed) == [pytest.approx(row, rel=1e-5) for row in metrics(eager)]
 
@@ -73,7 +73,7 @@ def test_bfloat16_stays_near_float32_and_is_a_cell_of_its_own(method):
 def test_cuda_graphs_follow_the_eager_step(method, mode):
     cell, gpu = make_cell(method, optimizer="sgd", lr=0.01, momentum=0.5, **STEPS), torch.device("cuda:0")
     eager, replayed = finish(start(cell, device=gpu)), finish(start(cell, device=gpu, mode=mode))
-    assert not replayed.federation.runtime.eager_steps
+    assert GpuMode.eager not in replayed.federation.runtime.fallbacks.values()
     for own, expected in zip(replayed.history.rounds, eager.history.rounds, strict=True):
         assert own["loss"] == pytest.approx(expected["loss"], rel=1e-2, abs=1e-3)
         assert (own["bytes_up"], own["bytes_down"]) == pytest.approx(
@@ -107,7 +107,7 @@ def test_a_recording_that_cuda_refuses_fails_the_cell_and_names_the_remedy():
     def refuse(step):
         raise RuntimeError("operation not permitted when stream is capturing")
 
-    runtime = SimpleNamespace(device=torch.device("cuda"), recorder=refuse, eager_steps=set())
+    runtime = SimpleNamespace(device=torch.device("cuda"), recorder=refuse, fallbacks={})
     replayer, batch = Replayer(lambda batch: None, runtime), Batch((), torch.zeros(2))
     with pytest.raises(RuntimeError, match="--gpu-mode eager"):
         for _ in range(3):

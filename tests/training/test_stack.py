@@ -12,6 +12,7 @@ from fedbench.training.stack import Stack
 GPU = pytest.param("cuda:0", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
 pytestmark = pytest.mark.filterwarnings("ignore:There is a performance drop")
 STEPS = {"train_size": 120, "batch_size": 8, "rounds": 2, "eval_every": 2, "optimizer": "sgd", "momentum": 0.5}
+UNEVEN = "stacked; streams where the clients' batches differ in shape or number"
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +30,7 @@ def assert_like_eager(cell, device="cpu"):
     torch.testing.assert_close(weights, expected, rtol=0, atol=1e-9)
     expected, metrics = ({k: v for k, v in run.history.rounds[-1].items() if "seconds" not in k} for run in runs)
     assert metrics == pytest.approx(expected, rel=1e-5)
-    assert not runs[1].federation.runtime.eager_steps
+    assert GpuMode.eager not in runs[1].federation.runtime.fallbacks.values()
     return environment.describe(runs[1].federation.runtime)["steps"]
 
 
@@ -47,8 +48,15 @@ def assert_like_eager(cell, device="cpu"):
     ],
 )
 def test_stacking_keeps_the_weights_the_metrics_and_the_bytes(method, values, device, stacked_steps):
-    assert assert_like_eager(make_cell(method, **STEPS | values), device) == "stacked"
+    assert assert_like_eager(make_cell(method, **STEPS | values), device) in ("stacked", UNEVEN)
     assert stacked_steps
+
+
+@pytest.mark.parametrize(("train_size", "steps"), [(72, "stacked"), (16, UNEVEN)])
+def test_the_record_says_if_uneven_clients_were_not_stacked(train_size, steps, stacked_steps):
+    cell = make_cell("fedavg", **STEPS | {"train_size": train_size, "labeled": 1.0, "alpha": 1e5})
+    assert assert_like_eager(cell) == steps
+    assert bool(stacked_steps) == (steps == "stacked")
 
 
 def test_after_a_round_no_model_keeps_a_stack_alive(stacked_steps):

@@ -11,7 +11,7 @@ from torch import Tensor
 from fedbench.core.torch_internals import copy_all
 from fedbench.training.batches import Batch, Client
 from fedbench.training.cuda_graphs.recorders import observed
-from fedbench.training.runtime import Runtime
+from fedbench.training.runtime import GpuMode, Runtime
 
 logger = logging.getLogger(__name__)
 
@@ -100,8 +100,8 @@ class Replayer(Generic[Result]):
 
     def _give_up(self, recording: _Recording[Result], obstacle: str | None) -> None:
         recording.obstacle = obstacle
-        if obstacle and obstacle not in self._runtime.eager_steps:
-            self._runtime.eager_steps.add(obstacle)
+        if obstacle and self._runtime.fallbacks.get(obstacle) != GpuMode.eager:
+            self._runtime.fallbacks[obstacle] = GpuMode.eager
             logger.warning("A step cannot be captured, so it runs eagerly: %s.", obstacle)
 
 
