@@ -17,6 +17,7 @@ from fedbench.config import suite as suites
 from fedbench.config.plan import Selection
 from fedbench.core.errors import InputError
 from fedbench.core.files import DEFAULT_OUT, default_data_dir, expand_home
+from fedbench.execution.messages import DEFAULT_GPU_MODE
 from fedbench.execution.session import Resources
 from fedbench.execution.time_limit import TimeLimit
 from fedbench.plugins import dataset_cache, loader
@@ -38,7 +39,7 @@ def run(
     out: str | Path = DEFAULT_OUT,
     jobs: int | None = None,
     device: str = "auto",
-    gpu_mode: str = "eager",
+    gpu_mode: str = DEFAULT_GPU_MODE,
     cluster: str | Path | None = None,
     data_dir: str | Path | None = None,
     tuned: bool = False,
@@ -78,7 +79,7 @@ def tune(
     out: str | Path = DEFAULT_OUT,
     jobs: int | None = None,
     device: str = "auto",
-    gpu_mode: str = "eager",
+    gpu_mode: str = DEFAULT_GPU_MODE,
     cluster: str | Path | None = None,
     data_dir: str | Path | None = None,
     time_limit: Duration | None = None,

@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 from fedbench.cli import common
 from fedbench.core.errors import InputError
 from fedbench.core.files import RECORDS
+from fedbench.execution.messages import DEFAULT_GPU_MODE
 
 WORK_REMAINS = 3
 
@@ -27,7 +28,7 @@ def run(
     out: common.Out = common.DEFAULT_OUT,
     jobs: common.Jobs = None,
     device: common.Device = "auto",
-    gpu_mode: common.GpuMode = "eager",
+    gpu_mode: common.GpuMode = DEFAULT_GPU_MODE,
     cluster: common.Cluster = None,
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
     tuned: Tuned = False,
@@ -68,7 +69,7 @@ def tune(
     out: common.Out = common.DEFAULT_OUT,
     jobs: common.Jobs = None,
     device: common.Device = "auto",
-    gpu_mode: common.GpuMode = "eager",
+    gpu_mode: common.GpuMode = DEFAULT_GPU_MODE,
     cluster: common.Cluster = None,
     data_dir: common.DataDir = common.DEFAULT_DATA_DIR,
     dry_run: Annotated[bool, Option("--dry-run", help="Count the missing trials and estimate their time.")] = False,

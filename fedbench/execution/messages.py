@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fedbench.cell import Cell
 
+DEFAULT_GPU_MODE = "eager"
+
 
 @dataclass(frozen=True)
 class WorkerSlot:
@@ -15,7 +17,7 @@ class WorkerSlot:
     device: str = "cpu"  # as `--device` gives it
     number: int = 0  # its index among the machine's workers, which selects the GPU
     memory: int | None = None  # bytes that it may use
-    gpu_mode: str = "eager"
+    gpu_mode: str = DEFAULT_GPU_MODE
     killed_at: float | None = None  # by `time.time()`, if the command has a time limit
 
 

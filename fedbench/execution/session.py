@@ -19,7 +19,7 @@ from fedbench.execution import devices, estimate, gpus
 from fedbench.execution.estimate import Forecast
 from fedbench.execution.in_process import InProcess
 from fedbench.execution.manifest import Entry, Manifest, Progress, Publisher
-from fedbench.execution.messages import Update, WorkerSlot
+from fedbench.execution.messages import DEFAULT_GPU_MODE, Update, WorkerSlot
 from fedbench.execution.pool import Pool, record_failure
 from fedbench.execution.progress import Display
 from fedbench.execution.staging import Staging
@@ -46,7 +46,7 @@ class Resources:
     data_dir: Path
     device: str = "auto"
     jobs: int | None = None
-    gpu_mode: str = "eager"
+    gpu_mode: str = DEFAULT_GPU_MODE
     cluster: str | None = None
     debug: bool = False
     time_limit: TimeLimit | None = None
