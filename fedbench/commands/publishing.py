@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,15 @@ from fedbench.tuning import planning, report
 from fedbench.tuning.study import Study
 
 _UNPUBLISHED_SUITES, _UNPUBLISHED_SCALES = ("quickstart",), ("smoke",)
+_PAGE_FILES = (
+    "leaderboard.md",
+    "leaderboard.tex",
+    "results.csv",
+    "figure-*.png",
+    "tuning-*.png",
+    ".figures.json",
+    ".studies.json",
+)
 
 
 @dataclass
@@ -159,8 +169,23 @@ def _write_pages(built_in: list[_ScaledSuite], folder: Path) -> Path:
             pages[writing.write(table, folder / place, plots, compact=True).relative_to(folder).as_posix()] = table
     if not pages:
         raise InputError(f"{folder / RECORDS} holds no record of a built-in suite")
-    write_text(folder / "README.md", index.markdown(pages))
-    return folder / "README.md"
+    front = folder / "README.md"
+    listed = front.read_text(encoding="utf-8") if front.exists() else ""
+    for page in folder.glob("*/*/leaderboard.md"):
+        if (path := page.relative_to(folder).as_posix()) not in pages and f"]({path})" in listed:
+            _withdraw(page.parent)
+    write_text(front, index.markdown(pages))
+    return front
+
+
+def _withdraw(page: Path) -> None:
+    """Deletes a page that the records no longer give. Any file of the user's stays, with the folder."""
+    for pattern in _PAGE_FILES:
+        for file in page.glob(pattern):
+            file.unlink()
+    with suppress(OSError):
+        page.rmdir()
+        page.parent.rmdir()
 
 
 def _is_part_of(untuned: Table, tuned_table: Table) -> bool:

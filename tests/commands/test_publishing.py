@@ -105,6 +105,18 @@ def test_a_row_that_only_tuning_sets_apart_is_not_published_untuned(fedbench, bu
     assert [path.name for path in Path("leaderboards/s").iterdir()] == ["paper-tuned"]
 
 
+def test_a_superseded_page_is_deleted_but_no_file_of_the_users(fedbench, built_in):
+    one_cell = ("s", "--columns", "X", "--rows", "A", "--set", "seeds=[0]", "--jobs", 1)
+    fedbench("run", *one_cell)
+    fedbench("publish", "runs")
+    shutil.copytree("leaderboards/s/paper", "leaderboards/s/mine")
+    Path("leaderboards/s/paper/notes.txt").write_text("mine")
+    Path("s.yaml").write_text(SUITE.replace("rounds: 1", "rounds: 2") + "scales: {quick: {rounds: 1}}")
+    assert fedbench("publish", "runs").status == 0
+    assert [path.name for path in Path("leaderboards/s/paper").iterdir()] == ["notes.txt"]
+    assert pages(Path("leaderboards/s/mine")).keys() == pages(Path("leaderboards/s/quick")).keys()
+
+
 def test_a_page_leaves_out_and_names_the_rows_that_are_not_run_or_not_tuned(fedbench, built_in):
     Path("s.yaml").write_text(SUITE.replace("rows: {", "rows: {Default: {method: fedprox}, Alone: {method: local}, "))
     ran = fedbench("run", "s", "--columns", "X", "--set", "seeds=[0]", "--rows", "Default", "--rows", "A", "--jobs", 1)
