@@ -1,7 +1,8 @@
 title: "Pseudo-FSSL from random and from ImageNet weights, in the setting of thesis Table 4.3"
 notes: >
   The thesis mentions no pre-training. These rows show how much it would add, to the method and to its floor. Every
-  scale keeps ResNet-18, and the pretrained rows download its weights from Hugging Face.
+  scale keeps ResNet-18, and the pretrained rows download its weights from Hugging Face. Pseudo-FSSL averages no
+  weights, so compare it with the Local row that has the same start. The floor starts from random weights.
 
 base:
   dataset: cifar10
@@ -20,6 +21,8 @@ rows:
   Pseudo-FSSL from ImageNet: {method: pseudo_fssl, init: timm/resnet18.tv_in1k}
   Labels only: {method: fedavg, role: floor}
   Labels only from ImageNet: {method: fedavg, init: timm/resnet18.tv_in1k, role: reference}
+  Local: {method: local, role: reference}
+  Local from ImageNet: {method: local, init: timm/resnet18.tv_in1k, role: reference}
 
 columns:
   IID: {alpha: 1e5}

@@ -5,8 +5,8 @@ notes: >
   FedMatch's hyperparameters. We use ResNet-18 for every row, one epoch, batch 10, five clients that are all active,
   and α = 0.1. FedMatch keeps its own plain SGD. At quick scale it alone has settings of its own for the short run:
   a rate of 0.03, a confidence of 0.6, and helpers every second round. No published study backs them. On skewed clients
-  the helpers outvote a client's own, better guesses, so the precision of FedMatch's pseudo-labels drops in those rounds.
-  Pseudo-FSSL shared trails the floor at quick scale because most of its pseudo-labels are wrong.
+  the precision of FedMatch's pseudo-labels drops in the rounds that have helpers. With IID clients at quick scale,
+  Pseudo-FSSL shared trails the floor because most of its pseudo-labels are wrong.
 
 base:
   dataset: cifar10

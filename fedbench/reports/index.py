@@ -96,7 +96,7 @@ def _share(standing: Standing) -> str:
 
 
 def _bounds(interval: tuple[float, float] | None, style: str) -> str:
-    return f" [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else ""
+    return f" [{interval[0]:{style}},\N{NO-BREAK SPACE}{interval[1]:{style}}]" if interval else ""
 
 
 def _cost(cost: Cost | None) -> list[str]:
@@ -129,12 +129,10 @@ def _findings(comparison: Comparison) -> Iterator[str]:
     if seeds == 1:
         yield f"It compares {_count(rows, 'row')} {where} with one seed, so there is no interval and no verdict."
     else:
-        winners = (
-            f"{sum(each.beats_floor for each in part.standings)} with {skew} clients"
-            for skew, part in comparison.by_skew().items()
-        )
         yield f"It compares {_count(rows, 'row')} {where} with {seeds} seeds."
-        yield f"The floor is beaten by {' and by '.join(winners)}."
+        for skew, part in comparison.by_skew().items():
+            winners = sum(each.beats_floor for each in part.standings)
+            yield f"With {skew} clients, {winners or 'none'} of them beat{'s' * (winners < 2)} the floor."
     if comparison.diverged:
         yield f"{_names(comparison.diverged, 'row')} diverged with some seed, and cannot lead where that happened."
     bounds = [

@@ -56,8 +56,10 @@ def test_fiellers_bounds_are_the_ratios_that_a_paired_test_just_rejects():
 
 def test_a_leader_has_its_share_its_gain_and_its_cost():
     page = front_page({0.1: {"A": [60, 61.5, 61.5], "B": [49, 62, 50], "C": [52, 53, 54]}})
-    assert "non-IID | **A** | 50% [50, 50] | +10.0 [+8.8, +11.2] | 20\xa0s | 1.5\xa0kB |\n|  | **C** | 10% [" in page
-    assert "| B |" not in page and "beaten by 2 with non-IID clients." in page
+    assert (
+        "non-IID | **A** | 50% [50,\xa050] | +10.0 [+8.8,\xa0+11.2] | 20\xa0s | 1.5\xa0kB |\n|  | **C** | 10% [" in page
+    )
+    assert "| B |" not in page and "With non-IID clients, 2 of them beat the floor." in page
     assert "the floor (Floor) has 51.0% and the ceiling (Ceiling) has 71.0%." in page
 
 
