@@ -2,7 +2,8 @@ title: "Thesis Table 4.1: MNIST and Fashion-MNIST, 10% labels"
 notes: >
   The reported figures are from Table 4.1 of Gupta, "Semi Supervised Federated Learning with pseudo-labeling",
   M.Tech thesis, IIIT Delhi, 2024. It gives no batch size for this table: we use the 8 of its other experiments.
-  The non-IID α of 0.001 is that of its Figure 4.4.
+  The non-IID α of 0.001 is that of its Figure 4.4. The rate of quick scale is not tuned. Pseudo-FSSL averages no
+  weights, so compare it with Local. docs/reproduction.md examines why Pseudo-FSSL shared trails the floor.
 
 base:
   labeled: 0.1
