@@ -36,19 +36,19 @@ def assert_like_eager(cell, device="cpu"):
 
 @pytest.mark.parametrize("device", ["cpu", GPU])
 @pytest.mark.parametrize(
-    ("method", "values"),
+    ("method", "values", "steps"),
     [
-        ("pure_fssl", {"model": "resnet18", "rounds": 1, "lr": 1e-6, "clients": 2, "train_size": 80}),
-        ("fedavg", {"model": "resnet8", "rounds": 1, "clients": 2, "train_size": 80}),
-        ("fedavg", {"clients": 21, "train_size": 420}),  # Two groups of ten share the stack, and one client is left.
-        ("pseudo_fssl", {"share_weights": True, "optimizer": "adam", "momentum": 0.0}),
-        ("fixmatch", {"clip_norm": 1.0}),
-        ("f_simclr", {}),
-        ("local", {"partition": "per_class", "alpha": 2, "local_epochs": 2}),  # Some clients finish early.
+        ("pure_fssl", {"model": "resnet18", "rounds": 1, "lr": 1e-6, "clients": 2, "train_size": 80}, "stacked"),
+        ("fedavg", {"model": "resnet8", "rounds": 1, "clients": 2, "train_size": 80}, "stacked"),
+        ("fedavg", {"clients": 21, "train_size": 420}, UNEVEN),  # Two groups of ten share the stack, and one is left.
+        ("pseudo_fssl", {"share_weights": True, "optimizer": "adam", "momentum": 0.0}, "stacked"),
+        ("fixmatch", {"clip_norm": 1.0}, "stacked"),
+        ("f_simclr", {}, "stacked"),
+        ("local", {"partition": "per_class", "alpha": 2, "local_epochs": 2}, UNEVEN),  # Some clients finish early.
     ],
 )
-def test_stacking_keeps_the_weights_the_metrics_and_the_bytes(method, values, device, stacked_steps):
-    assert assert_like_eager(make_cell(method, **STEPS | values), device) in ("stacked", UNEVEN)
+def test_stacking_keeps_the_weights_the_metrics_and_the_bytes(method, values, steps, device, stacked_steps):
+    assert assert_like_eager(make_cell(method, **STEPS | values), device) == steps
     assert stacked_steps
 
 
@@ -68,7 +68,8 @@ def test_after_a_round_no_model_keeps_a_stack_alive(stacked_steps):
 
 @pytest.mark.parametrize("method", ["flexmatch", "fedmatch", "orchestra"])
 def test_a_step_that_cannot_be_stacked_is_replayed_for_each_client(method, stacked_steps):
-    assert assert_like_eager(make_cell(method, **STEPS)).startswith("stacked; streams where ")
+    steps = assert_like_eager(make_cell(method, **STEPS))
+    assert steps.startswith("stacked; streams where ") and steps != UNEVEN
     assert not stacked_steps
 
 
