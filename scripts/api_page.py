@@ -10,6 +10,7 @@ from typing import Any
 from fedbench.methods.supervised.fedavg import FedAvg
 
 import fedbench
+from fedbench import api
 from fedbench.core.files import write_text
 from fedbench.data import arrays, augment
 
@@ -83,7 +84,8 @@ def _signature(node: Any) -> str:
 
 
 def _parameters(function: Any) -> str:
-    return re.sub(r"^(self|cls)(, )?", "", ast.unparse(function.args))
+    written = re.sub(r"^(self|cls)(, )?", "", ast.unparse(function.args))
+    return re.sub(r"DEFAULT_\w+", lambda name: repr(str(getattr(api, name[0]))), written)
 
 
 def _meaning(node: Any, lines: list[str]) -> str:

@@ -24,15 +24,6 @@ from fedbench.tuning import planning, report
 from fedbench.tuning.study import Study
 
 _UNPUBLISHED_SUITES, _UNPUBLISHED_SCALES = ("quickstart",), ("smoke",)
-_PAGE_FILES = (
-    "leaderboard.md",
-    "leaderboard.tex",
-    "results.csv",
-    "figure-*.png",
-    "tuning-*.png",
-    ".figures.json",
-    ".studies.json",
-)
 
 
 @dataclass
@@ -180,7 +171,7 @@ def _write_pages(built_in: list[_ScaledSuite], folder: Path) -> Path:
 
 def _withdraw(page: Path) -> None:
     """Deletes a page that the records no longer give. Any file of the user's stays, with the folder."""
-    for pattern in _PAGE_FILES:
+    for pattern in (*writing.COMPACT_FILES, *study_plots.FILES):
         for file in page.glob(pattern):
             file.unlink()
     with suppress(OSError):

@@ -11,6 +11,8 @@ from fedbench.reports import plotting
 from fedbench.tuning import report
 from fedbench.tuning.study import Study
 
+FILES = ("tuning-*.png", ".studies.json")
+
 
 def draw(studies: Sequence[Study], scale: str, folder: Path) -> dict[str, str]:
     """Draws the plots, and maps each title to its file name.

@@ -114,9 +114,9 @@ def _evidence(answer: Answer) -> Iterator[str]:
         yield from _findings(comparison)
     left_out = []
     if comparison and answer.unfinished_rows:
-        left_out.append(f"{_names(answer.unfinished_rows, 'row')} (incomplete or of older code)")
+        left_out.append(f"{_names(answer.unfinished_rows, 'row')} (not fully run with the current code)")
     if answer.unfinished_columns:
-        left_out.append(f"{_names(answer.unfinished_columns, 'column')} (incomplete or of older code)")
+        left_out.append(f"{_names(answer.unfinished_columns, 'column')} (not fully run with the current code)")
     if answer.without_headroom:
         left_out.append(f"{_names(answer.without_headroom, 'column')} (under {MIN_HEADROOM} points of headroom)")
     if left_out:

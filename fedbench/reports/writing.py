@@ -13,6 +13,7 @@ from fedbench.reports.page import compose
 from fedbench.reports.render import Picture
 from fedbench.reports.table import Table
 
+COMPACT_FILES = ("leaderboard.md", "leaderboard.tex", "results.csv", "figure-*.png", ".figures.json")
 _DRAWING_CODE = ("figures.py", "cost_figure.py", "plotting.py", "entry.py")
 
 

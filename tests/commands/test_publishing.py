@@ -107,14 +107,17 @@ def test_a_row_that_only_tuning_sets_apart_is_not_published_untuned(fedbench, bu
 
 def test_a_superseded_page_is_deleted_but_no_file_of_the_users(fedbench, built_in):
     one_cell = ("s", "--columns", "X", "--rows", "A", "--set", "seeds=[0]", "--jobs", 1)
-    fedbench("run", *one_cell)
+    fedbench("tune", "s", "--columns", "X", "--trials", 2, "--jobs", 1)
+    fedbench("run", *one_cell, "--tuned")
     fedbench("publish", "runs")
-    shutil.copytree("leaderboards/s/paper", "leaderboards/s/mine")
-    Path("leaderboards/s/paper/notes.txt").write_text("mine")
+    old = Path("leaderboards/s/paper-tuned")
+    assert {"figure-1.png", "tuning-1.png"} < pages(old).keys()
+    shutil.copytree(old, "leaderboards/s/mine")
+    (old / "notes.txt").write_text("mine")
     Path("s.yaml").write_text(SUITE.replace("rounds: 1", "rounds: 2") + "scales: {quick: {rounds: 1}}")
     assert fedbench("publish", "runs").status == 0
-    assert [path.name for path in Path("leaderboards/s/paper").iterdir()] == ["notes.txt"]
-    assert pages(Path("leaderboards/s/mine")).keys() == pages(Path("leaderboards/s/quick")).keys()
+    assert [path.name for path in old.iterdir()] == ["notes.txt"]
+    assert pages(Path("leaderboards/s/mine")).keys() == pages(Path("leaderboards/s/quick-tuned")).keys()
 
 
 def test_a_page_leaves_out_and_names_the_rows_that_are_not_run_or_not_tuned(fedbench, built_in):

@@ -80,7 +80,7 @@ def test_it_says_so_if_no_method_beats_the_floor_or_there_is_one_seed():
 def test_older_half_filled_and_diverged_rows_never_lead():
     column = {"A": [69, 70, 71], "B": [69, 70], "C": [69, None, 71], "D": [55, 56, 57]}
     page = front_page({0.1: column}, rows={"D": {"method": "sage"}}, older=["A"])
-    assert "| **D** |" in page and "Left out: *A* and *B* (incomplete or of older code)." in page
+    assert "| **D** |" in page and "Left out: *A* and *B* (not fully run with the current code)." in page
     assert "*C* diverged with some seed" in page
     assert "No column can rank methods." in front_page({0.2: column}, older=["Floor"])
 
@@ -91,7 +91,7 @@ def test_means_over_columns_name_their_exceptions():
     page = front_page(columns | {0.4: {"A": a}, 0.5: {"A": a, "B": b, "Ceiling": [51, 52, 53]}})
     assert "), IID | **B** | 50% [" in page and "), non-IID | **A** | 25% [" in page
     assert "B has the best mean in *α=0.2*; no method beats the floor in *α=0.3*." in page
-    assert "*α=0.4* (incomplete or of older code); *α=0.5* (under 3 points of headroom)." in page
+    assert "*α=0.4* (not fully run with the current code); *α=0.5* (under 3 points of headroom)." in page
 
 
 def test_the_settings_give_the_scenario_and_the_page_with_most_methods_answers():
