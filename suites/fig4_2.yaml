@@ -18,6 +18,7 @@ rows:
   Pseudo-FSSL: {method: pseudo_fssl}
   Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true}
   Labels only: {method: fedavg, role: floor}
+  Local: {method: local, role: reference}
 
 columns:
   MNIST K=3 E=1: {dataset: mnist, clients: 3, local_epochs: 1}
