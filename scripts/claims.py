@@ -79,8 +79,9 @@ THESIS = Paper(
     ],
     {"As written": lambda comparison: comparison, "With shared weights": _with_shared_weights},
 )
+_UNCHANGED = {"Server's centroids": "Shared weights"}  # It needs them, and must not be credited with their gain.
 THESIS_ABLATIONS = {
-    change: _rows("ablation_pseudo_fssl", change, "As written", "IID")
+    change: _rows("ablation_pseudo_fssl", change, _UNCHANGED.get(change, "As written"), "IID")
     for change, row in load("ablation_pseudo_fssl").rows.items()
     if change != "As written" and row.role not in ("floor", "ceiling")
 } | {
