@@ -11,7 +11,8 @@ from fedbench.reports import plotting
 from fedbench.tuning import report
 from fedbench.tuning.study import Study
 
-FILES = ("tuning-*.png", ".studies.json")
+_INDEX = ".studies.json"
+FILES = (report.PLOTS, _INDEX)
 
 
 def draw(studies: Sequence[Study], scale: str, folder: Path) -> dict[str, str]:
@@ -21,7 +22,7 @@ def draw(studies: Sequence[Study], scale: str, folder: Path) -> dict[str, str]:
     """
     shown = [[each.id, each.name, [(t.values, t.status, t.score) for t in each.trials]] for each in studies]
     drawing = [Path(str(module.__file__)).read_text(encoding="utf-8") for module in (report, plotting)]
-    index, source = folder / ".studies.json", digest([scale, shown, drawing], 16)
+    index, source = folder / _INDEX, digest([scale, shown, drawing], 16)
     with suppress(OSError, ValueError, KeyError, TypeError):
         drawn: dict[str, str] = json.loads(index.read_bytes())[source]
         if all((folder / file).exists() for file in drawn.values()):

@@ -19,10 +19,12 @@ from fedbench.reports.entry import Entry, Summary, curve
 from fedbench.reports.grid import row_name
 from fedbench.reports.table import Table
 
-_LABELS = {name: f"{score.title} (%)" for name, score in SCORES.items()} | {
-    "pseudo_labeled": "Pseudo-labeled (%)",
-    "pseudo_label_precision": "Precision of pseudo-labels (%)",
-    "knn_accuracy": "kNN accuracy (%)",
+_PERCENTAGES = {name: score.title for name, score in SCORES.items()} | {
+    "pseudo_labeled": "Pseudo-labeled",
+    "pseudo_label_precision": "Precision of pseudo-labels",
+    "knn_accuracy": "kNN accuracy",
+}
+_LABELS = {name: f"{title} (%)" for name, title in _PERCENTAGES.items()} | {
     "embedding_spread": "Spread of the embeddings",
     "reconstruction_error": "Reconstruction error (MSE)",
     "effective_sample_size": "Effective samples in a batch",
@@ -80,7 +82,7 @@ def draw(spec: FigureSpec, table: Table, path: Path) -> bool:
                 panel.sharey(alike)  # Panels of the same data share a scale.
             panel.set_title(_title(title, shown[title]))
             panel.set(xlabel="Round" if spec.x == ROUND else spec.x, ylabel=_LABELS.get(metric, metric))
-            _plot(panel, lines, names, spec.x == ROUND)
+            _plot(panel, lines, names, spec.x == ROUND, metric in _PERCENTAGES)
     return True
 
 
@@ -190,7 +192,8 @@ def _add_curve(line: _Line, entry: Entry, metric: str, last_round: int) -> None:
             line.points[x].append(value)
 
 
-def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool) -> None:
+def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool, is_percentage: bool) -> None:
+    limits = (0, 100) if is_percentage else (-math.inf, math.inf)
     everywhere = []
     for name, line in lines.items():
         summaries = {x: Summary(values) for x, values in sorted(line.points.items()) if values}
@@ -206,7 +209,7 @@ def _plot(axes: Axes, lines: dict[str, _Line], names: list[str], is_curve: bool)
         axes.plot(x[solid], means[solid], label=plotting.label(name), **style)
         if solid.stop:
             axes.plot(x[-2:], means[-2:], linestyle=":", markevery=[1], **plotting.series(number))
-        low, high = ([mean + sign * sd for mean, sd in zip(means, reach, strict=True)] for sign in (-1, 1))
+        low, high = np.clip([np.subtract(means, reach), np.add(means, reach)], *limits)
         axes.fill_between(x, low, high, color=style["color"], alpha=0.12, linewidth=0)
         everywhere += x
     if not everywhere:

@@ -22,6 +22,7 @@ from fedbench.store import Store
 from fedbench.tuning.sampler import as_trial
 from fedbench.tuning.study import Study, Trial
 
+PLOTS = "tuning-*.png"
 _STATES = {"done": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
 
 
@@ -66,9 +67,9 @@ def findings(studies: Sequence[Study], planner: Planner) -> dict[Place, Finding]
 
 def draw(studies: Sequence[Study], scale: str, folder: Path) -> list[Path]:
     """A picture for each study, of the score against each option."""
-    for stale in folder.glob("tuning-*.png"):
+    for stale in folder.glob(PLOTS):
         stale.unlink()
-    paths = [folder / f"tuning-{number}.png" for number in range(1, len(studies) + 1)]
+    paths = [folder / PLOTS.replace("*", str(number)) for number in range(1, len(studies) + 1)]
     for study, path in zip(studies, paths, strict=True):
         with plotting.panels(
             f"{study.name}: {len(study.trials)} trials, {scale} scale", len(study.space), path

@@ -62,6 +62,12 @@ def test_a_sweep_shows_means_with_a_band_of_one_deviation(drawn):
     assert [text.get_text().strip() for text in accuracy.figure.legends[0].texts] == [r"_A $\bad$", "Floor (floor)"]
 
 
+def test_the_band_of_a_percentage_stops_at_0_and_100(drawn):
+    (panel,) = drawn("{x: tau}", suite=SUITE.replace("[0.1, 0.3]", "[0.1, 0.98]"))
+    bands = [band.get_paths()[0].vertices[:, 1] for band in panel.collections]  # 99 ± 1.4, and the floor's 1 ± 1.4
+    assert (bands[0].max(), bands[1].min()) == (100, 0)
+
+
 def test_a_sweep_over_counts_has_whole_ticks(drawn):
     (panel,) = drawn("{x: local_epochs}", suite=SUITE.replace("tau: [0.1, 0.3]", "local_epochs: [1, 2, 3]"))
     assert all(tick == int(tick) for tick in panel.get_xticks())

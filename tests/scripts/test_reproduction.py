@@ -58,6 +58,14 @@ def test_every_comparison_names_entries_that_its_suite_has():
         assert source.column in suites[source.suite].columns
 
 
+def test_an_ablation_is_credited_with_one_change():
+    suite = load("ablation_pseudo_fssl")
+    for change in claims.THESIS_ABLATIONS.keys() & suite.rows.keys():
+        rows = (suite.rows[source.row] for source in claims.THESIS_ABLATIONS[change].sources)
+        one, other = ({"method": row.method} | {key: each.value for key, each in row.layer.items()} for row in rows)
+        assert sum(one.get(key) != other.get(key) for key in one | other) == 1, change
+
+
 def test_a_difference_is_paired_by_seed():
     measured = measure({"s/quick": table(A=[11, 52, 93], B=[10, 50, 90])}, A_MINUS_B)
     assert measured.text("+") == "+2.00 [-0.48, +4.48] (n=3)"  # t = 4.303, and the differences have an sd of 1
