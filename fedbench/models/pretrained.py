@@ -22,7 +22,7 @@ def is_timm(name: str) -> bool:
 
 
 def _timm() -> Any:
-    hub.disable_telemetry()
+    hub.configure()
     import timm
 
     logging.getLogger("timm").setLevel(logging.CRITICAL)
