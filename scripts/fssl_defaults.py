@@ -7,18 +7,15 @@ pseudo-label has shaped the latents, and then asks what each distance would labe
 import sys
 from typing import Any, get_args
 
+import one_cell
 import torch
 from fedbench.methods.semi_supervised.pseudo_fssl import Distance, class_totals, label_by_centroid
 from torch import nn
 from torch.nn import functional as F
 
 from fedbench import UNLABELED, infer
-from fedbench.config.plan import Planner, Selection
-from fedbench.config.suite import load
-from fedbench.core.files import default_data_dir
-from fedbench.plugins import catalog
-from fedbench.runner.run import CellRun, load_scenario
-from fedbench.training.runtime import Runtime
+from fedbench.config.plan import Selection
+from fedbench.runner.run import CellRun
 
 TAUS = (0.15, 0.165, 0.18, 0.195)
 RUNS = {
@@ -31,9 +28,7 @@ RUNS = {
 def trained(model: str, weight: str) -> CellRun:
     scale, assignments = RUNS[model]
     selection = Selection(scale, [*assignments, f"reconstruction_weight={weight}"], ["Pure-FSSL"], ["IID"])
-    cell = Planner(load("table4_3"), selection).plan().slots[0].cell
-    data = catalog.load(cell.settings.dataset, default_data_dir())
-    run = CellRun(cell, load_scenario(cell, lambda _: data), Runtime())
+    run = one_cell.start("table4_3", selection)
     while not run.is_complete:
         run.advance()
     return run

@@ -1,7 +1,7 @@
 title: "Pseudo-FSSL from random and from ImageNet weights, in the setting of thesis Table 4.3"
 notes: >
-  The thesis mentions no pre-training. These rows show how much it would add, to the method and to its floor. Every
-  scale keeps ResNet-18, and the pretrained rows download its weights from Hugging Face. Pseudo-FSSL averages no
+  The thesis mentions no pre-training on other data. These rows show how much it would add, to the method and to its floor.
+  Every scale keeps ResNet-18, and the pretrained rows download its weights from Hugging Face. Pseudo-FSSL averages no
   weights, so compare it with the Local row that has the same start. The floor starts from random weights.
 
 base:

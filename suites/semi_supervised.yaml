@@ -7,9 +7,9 @@ notes: >
   and FedMatch, whose loss on labels is ten times as large. FedAux and FedDF also see the other CIFAR's images,
   and FedAux has its official code's scoring head, which is not differentially private.
   On CIFAR-100 that code runs 500 rounds, with 10 epochs of tuning on the server: we keep 300 and 100 in every column.
-  At quick scale, ProxyFL's two projections are larger than the model itself, which explains its traffic. So weak a
-  model also gives poor pseudo-labels. FlexMatch and FreeMatch accept most images and get most of them wrong, FedDB trains
-  on a few images of which about half are wrong, and XCLP's graph leaves its labels with almost no certainty.
+  The model of quick scale is smaller than the two projections that ProxyFL sends with it, and gives poor pseudo-labels.
+  FlexMatch, FreeMatch and XCLP label most images and get most of them wrong, and FedDB trains on a few images of which
+  about half are wrong.
 
 base:
   clients: 20
