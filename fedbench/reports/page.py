@@ -86,11 +86,7 @@ def _notes(table: Table) -> Iterator[str]:
         yield f"The column {column} cannot rank methods: its ceiling is under {MIN_HEADROOM} points above its floor."
     if plan.suite.floor and plan.suite.ceiling and not table.score.has_headroom:
         yield f"No headroom is shown, because a floor and a ceiling do not bound the {table.score.noun}."
-    if any(score_grids.unrecorded(entry, table.score) for entry in table.entries.values()):
-        yield (
-            f"A seed marked not recorded has no `{table.score.name}`: either that does not apply to its data, or an "
-            "earlier FedBench ran it. To run it again, delete its folder or give another --out."
-        )
+    yield from score_grids.gaps(table, table.score)
     for name, data in plan.datasets:
         yield from (f"{name}: {caution}" for caution in data_summary.cautions(data))
     if plan.awaiting_tuning:

@@ -23,12 +23,12 @@ def ranked(table: Table) -> Grid:
 
 
 def unranked(table: Table) -> list[Grid]:
-    """A grid for each other score, and then for each extra head that was probed."""
+    """A grid for each other score that was recorded, and then for each extra head that was probed."""
     headlines = [ACCURACY, OWN_TEST_ACCURACY] + [LOCAL_ACCURACY] * bool(_probes(table))
     grids = [
-        replace(_unranked(table, score), is_headline=score in headlines)
+        replace(_unranked(table, score), is_headline=score in headlines, notes=gaps(table, score))
         for score in SCORES.values()
-        if score != table.score
+        if score != table.score and any(entry.values(score.name) for entry in table.entries.values())
     ]
     return grids + [_readout(table, name) for name in table.readouts]
 
@@ -45,7 +45,17 @@ def reported(table: Table) -> Grid:
     return replace(grid, is_headline=True, is_measured=False)
 
 
-def unrecorded(entry: Entry, score: Score) -> int:
+def gaps(table: Table, score: Score) -> tuple[str, ...]:
+    """The note for a grid in which a finished seed lacks the score."""
+    if not any(_unrecorded(entry, score) for entry in table.entries.values()):
+        return ()
+    return (
+        f"A seed marked not recorded has no `{score.name}`: either that does not apply to its data, or an earlier "
+        "FedBench ran it. To run it again, delete its folder or give another --out.",
+    )
+
+
+def _unrecorded(entry: Entry, score: Score) -> int:
     """The number of finished seeds that lack the score."""
     return len(entry.done) - len(entry.values(score.name))
 
@@ -53,8 +63,10 @@ def unrecorded(entry: Entry, score: Score) -> int:
 def _unranked(table: Table, score: Score) -> Grid:
     def text(row: str, column: str) -> str:
         entry = table.entries[row, column]
-        own, lacking = spread(entry.summary(score.name)), unrecorded(entry, score)
-        return f"{own} ({lacking} not recorded)" if own and lacking else own
+        own, lacking = spread(entry.summary(score.name)), _unrecorded(entry, score)
+        if not lacking:
+            return own
+        return f"{own} ({lacking} not recorded)" if own else "not recorded"
 
     return of_entries(table, score.title, _caption(table, score, "mean ± sd"), _short_caption(table, score), text)
 
@@ -98,7 +110,7 @@ def _probes(table: Table) -> str:
 def _with_seeds(table: Table, place: tuple[str, str]) -> str:
     entry = table.entries[place]
     statuses = Counter(entry.status(seed) for seed in entry.cells if seed not in entry.done)
-    statuses["not recorded"] = unrecorded(entry, table.score)
+    statuses["not recorded"] = _unrecorded(entry, table.score)
     details = [f"{count} {status}" for status, count in statuses.items() if count]
     details += ["older code"] * entry.is_outdated
     details += ["not tuned"] * (place in table.plan.awaiting_tuning)

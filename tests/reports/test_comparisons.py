@@ -72,6 +72,13 @@ def test_new_scores_follow_the_old_columns_and_are_blank_in_older_records(table_
     assert "Balanced accuracy" not in grids(table)
 
 
+def test_a_row_that_lacks_a_score_of_the_others_stays_in_its_table(table_of):
+    table = table_of({"A": [50, 50], "Floor": [{"accuracy": 60}] * 2})
+    assert grids(table)["Calibration error"] == {"A": ["5.00 ± 0.00"], "Floor (floor)": ["not recorded"]}
+    noted = [grid.title for grid in page.compose(table).grids if "marked not recorded" in " ".join(grid.notes)]
+    assert noted == ["Macro F1", "Calibration error"]
+
+
 def test_the_lowest_calibration_error_leads_and_it_has_no_headroom(table_of):
     outcomes = {"A": [50, 52], "B": [70, 70], "C": [1, {"accuracy": 1}], "Top": [61, 61], "Floor": [60, 60]}
     table = table_of(outcomes, "rank_by: ECE", versus="B")
