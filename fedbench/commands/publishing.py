@@ -57,12 +57,12 @@ class _ScaledSuite:
     @cached_property
     def pages(self) -> dict[str, Table]:
         """The tables that are published, by their folder."""
-        found = {}
-        for whole in self.tables:
-            table, selection = _measured(whole), whole.plan.selection
-            if table and not any(_is_part_of(table, other) for other in self.tables[1:] if other is not whole):
-                found[f"{self.name}/{selection.scale}{'-tuned' * bool(selection.tuned)}"] = table
-        return found
+        folder = f"{self.name}/{self.planner.selection.scale}"
+        untuned, *others = map(_measured, self.tables)
+        found = {f"{folder}-tuned": table for table in others if table}
+        if not untuned or any(_is_part_of(untuned, table) for table in found.values()):
+            return found
+        return {folder: untuned} | found
 
     @cached_property
     def _studies(self) -> list[Study]:

@@ -130,6 +130,14 @@ def test_a_page_leaves_out_and_names_the_rows_that_are_not_run_or_not_tuned(fedb
     assert "left out here: Alone; A; Floor." in page
 
 
+def test_a_study_whose_row_has_not_run_yet_withdraws_no_page(fedbench, built_in):
+    Path("s.yaml").write_text(SUITE.replace("rows: {", "rows: {Alone: {method: local}, "))
+    fedbench("run", "s", "--columns", "X", "--set", "seeds=[0]", "--rows", "Alone", "--jobs", 1)
+    fedbench("tune", "s", "--columns", "X", "--trials", 2, "--jobs", 1)
+    assert fedbench("publish", "runs").status == 0
+    assert "| Alone |" in pages(Path("leaderboards"))["s/paper/leaderboard.md"]
+
+
 def test_a_sweep_of_the_tuned_key_is_published_once(fedbench, built_in):
     Path("s.yaml").write_text(SUITE.replace("alpha: 1}", "mu: 0.1}").replace("alpha: 2}", "mu: 0.2}"))
     fedbench("tune", "s", "--trials", 2, "--jobs", 1)
