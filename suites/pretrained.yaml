@@ -4,7 +4,7 @@ notes: >
   some of its entries. Classifiers are linear, except that the FSSL rows, IS-FedVAE and f-SimCLR have a hidden layer. The
   last two train without labels for 5 rounds, and are then scored by a linear probe on the same few labels.
   Every row that has an option is tuned with the same number of trials, on validation images of one column, and keeps those
-  values in the other columns. XCLP builds its graph in fewer, longer rounds, since that takes most of its time. RSCFed
+  values in the other columns. XCLP's hashes have a quarter of their usual length, since its graph takes most of its time. RSCFed
   and CBAFed are left out, because they cannot run where every client has labels, and FedAux because it needs public data.
   f-SimCLR stands for the self-supervised methods. Rows train with SGD, apart from FedMatch and those with a hidden layer.
   A fresh Adam takes full steps on a client with a handful of pseudo-labels, and FixMatch and its kin then fall far below
@@ -31,7 +31,7 @@ rows:
   SAGE: {method: sage, view_dropout: *strong}
   ProxyFL: {method: proxyfl, view_dropout: *strong, projection_size: 64, tuning_epochs: 1}
   FedDB: {method: feddb, view_dropout: *strong, full_batch: false}
-  XCLP: {method: xclp, rounds: 2, local_epochs: 10, hash_bits: 1024}
+  XCLP: {method: xclp, hash_bits: 1024}
   SemiFed: {method: semifed}
   FedMatch: {method: fedmatch, <<: &adam {optimizer: adam, lr: 3e-3}}
   Pseudo-FSSL shared: {method: pseudo_fssl, share_weights: true, centroids: server, <<: &hidden {model: mlp, <<: *adam}}
@@ -102,6 +102,5 @@ scales:
     rows:
       Local-prior EM: &short {rounds: 2}
       Gaussian EM: *short
-      XCLP: {local_epochs: 1}
       IS-FedVAE: *short
       f-SimCLR: *short
