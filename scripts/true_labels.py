@@ -2,11 +2,13 @@
 
 If a method trails its floor and recovers here, then its wrong pseudo-labels are the cause. This reaches Pseudo-FSSL,
 SemiFed, FedDB, FixMatch, FlexMatch, FreeMatch, SAGE and ProxyFL. Any other method runs unchanged.
-These cells have the ids of honest ones, so they go to a temporary folder, whatever `--out` says.
+These cells have the ids of honest ones, so they go to a temporary folder. Only the tuned values are read from `--out`.
 """
 
 import sys
 import tempfile
+from argparse import ArgumentParser
+from pathlib import Path
 from unittest.mock import patch
 
 from fedbench.methods.semi_supervised.feddb import FedDB
@@ -17,6 +19,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fedbench import UNLABELED, Batch, Client, Method, cli
+from fedbench.commands import merge
+from fedbench.store import Store
 
 _log_targets = WeakToStrong.log_targets
 
@@ -41,6 +45,9 @@ def correct_targets(method: WeakToStrong, unlabeled: Batch, targets: Tensor) -> 
 
 
 def main(arguments: list[str]) -> None:
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--out", type=Path, default="runs")
+    given, others = parser.parse_known_args(arguments)
     with (
         patch.object(PseudoFSSL, "log_pseudo_labels", correct_labels),
         patch.object(SemiFed, "log_pseudo_labels", correct_labels),
@@ -49,7 +56,8 @@ def main(arguments: list[str]) -> None:
         patch("fedbench.reports.mlflow.mirror.Mirror._work"),  # MLFLOW_TRACKING_URI may name a lasting store.
         tempfile.TemporaryDirectory() as out,
     ):
-        cli.main(["run", *arguments, "--debug", "--out", out])
+        merge.all_tuned_values(Store(given.out), Store(Path(out)))
+        cli.main(["run", *others, "--debug", "--out", out])
 
 
 if __name__ == "__main__":

@@ -22,8 +22,7 @@ def source(path: Path) -> Store:
 
 def everything(origin: Store, target: Store) -> Counter[str]:
     studies(origin, target, archive.study_ids(origin))
-    for path in origin.root.glob(f"*/*/{_TUNED[0]}"):
-        tuned_values(origin, target, *path.parent.parts[-2:])
+    all_tuned_values(origin, target)
     return cells(origin, target, archive.cell_ids(origin))
 
 
@@ -83,6 +82,11 @@ def studies(origin: Store, target: Store, ids: Iterable[str]) -> None:
                 target.add_study(each, origin.study(each))
             else:
                 write_json(target.study(each), theirs)
+
+
+def all_tuned_values(origin: Store, target: Store) -> None:
+    for path in origin.root.glob(f"*/*/{_TUNED[0]}"):
+        tuned_values(origin, target, *path.parent.parts[-2:])
 
 
 def tuned_values(origin: Store, target: Store, suite: str, scale: str) -> None:

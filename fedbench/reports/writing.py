@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
+from zlib import crc32
 
 from fedbench.core.digests import digest
 from fedbench.core.files import write_text
@@ -35,7 +36,7 @@ def write(table: Table, folder: Path, study_plots: dict[str, str] | None = None,
 
 
 def _draw_figures(table: Table, folder: Path, compact: bool) -> list[Picture]:
-    """Drawing takes seconds, so figures are reused if the records and the plotting code are unchanged."""
+    """Drawing takes seconds, so figures are reused if they, the records and the plotting code are unchanged."""
     suite, index = table.plan.suite, folder / ".figures.json"
     shown = [
         [*place, *((seed, each.cell["id"], each.result) for seed, each in entry.records.items())]
@@ -46,12 +47,10 @@ def _draw_figures(table: Table, folder: Path, compact: bool) -> list[Picture]:
     labels = [slot.label for slot in table.plan.slots]
     source = digest([repr(suite.figures), columns, labels, shown, drawing, compact], 16)
     with suppress(OSError, ValueError, KeyError, TypeError):
-        drawn = [Picture(*each) for each in json.loads(index.read_bytes())[source]]
-        if all((folder / file).exists() for each in drawn for file in (each.file, each.pdf) if file):
-            return drawn
+        return [Picture(*each) for each in json.loads(index.read_bytes())[_index_key(source, folder)]]
 
     index.unlink(missing_ok=True)
-    for stale in [*folder.glob("figure-*.png"), *folder.glob("figure-*.pdf")]:
+    for stale in _figure_files(folder):
         stale.unlink(missing_ok=True)
     if not suite.figures:
         return []
@@ -62,5 +61,14 @@ def _draw_figures(table: Table, folder: Path, compact: bool) -> list[Picture]:
         png, pdf = f"figure-{number}.png", "" if compact else f"figure-{number}.pdf"
         if all(figures.draw(spec, table, folder / file) for file in (png, pdf) if file):
             drawn.append(Picture(spec.title, png, " ".join(figures.caption(spec, table)), pdf))
-    write_text(index, json.dumps({source: [astuple(each) for each in drawn]}))
+    write_text(index, json.dumps({_index_key(source, folder): [astuple(each) for each in drawn]}))
     return drawn
+
+
+def _figure_files(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("figure-*.png"), *folder.glob("figure-*.pdf")])
+
+
+def _index_key(source: str, folder: Path) -> str:
+    """It covers the files' contents, since git can replace a published figure and leave the index as it was."""
+    return digest([source, [(path.name, crc32(path.read_bytes())) for path in _figure_files(folder)]], 16)

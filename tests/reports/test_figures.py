@@ -68,6 +68,20 @@ def test_the_band_of_a_percentage_stops_at_0_and_100(drawn):
     assert (bands[0].max(), bands[1].min()) == (100, 0)
 
 
+def test_a_figure_is_drawn_again_only_if_its_file_was_replaced(drawn):
+    drawn("{x: tau}")
+    table, file = (
+        Table(plan_of(Path("s.yaml"), SUITE + "  Picture: {x: tau}"), Store(Path("runs"))),
+        Path("view/figure-1.png"),
+    )
+    own, written = file.read_bytes(), file.stat().st_mtime_ns
+    writing.write(table, file.parent, compact=True)
+    assert file.stat().st_mtime_ns == written
+    file.write_bytes(b"another commit's figure")
+    writing.write(table, file.parent, compact=True)
+    assert file.read_bytes() == own
+
+
 def test_a_sweep_over_counts_has_whole_ticks(drawn):
     (panel,) = drawn("{x: local_epochs}", suite=SUITE.replace("tau: [0.1, 0.3]", "local_epochs: [1, 2, 3]"))
     assert all(tick == int(tick) for tick in panel.get_xticks())

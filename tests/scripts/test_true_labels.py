@@ -28,3 +28,12 @@ def test_true_labels_reach_each_methods_training_and_no_record_is_kept(fedbench,
 
     own = accuracies(fedbench("run", "s.yaml", "--debug").out)
     assert [row for row in own if float(corrected[row]) > float(own[row]) + 5] == list("ABCD")
+
+
+def test_tuned_values_are_read_from_the_output_folder(capsys):
+    Path("s.yaml").write_text(SUITE + "tune: {C: {lr: [1e-9, 1e-3]}}")
+    Path("mine/s/paper").mkdir(parents=True)
+    Path("mine/s/paper/tuned.yaml").write_text("C: {Result: {lr: 1e-9}}")  # It then stays at chance.
+    with pytest.raises(SystemExit, match="0"):
+        true_labels.main(["s.yaml", "--rows", "C", "--tuned", "--out", "mine"])
+    assert float(accuracies(capsys.readouterr().out)["C"]) < 20
