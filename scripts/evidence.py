@@ -1,7 +1,7 @@
 """Measures a figure or a difference in the published tables, and judges it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -71,10 +71,8 @@ class Measurement:
 def measure(tables: Tables, comparison: Comparison) -> Measurement:
     """At the largest scale that has it. A difference is paired by seed."""
     sources = comparison.sources
-    for scale in SCALES:
-        folder = f"{comparison.source.suite}/{scale}{'-tuned' * comparison.tuned}"
-        table = tables.get(folder)
-        if table is None or any((each.row, each.column) not in table.entries for each in sources):
+    for folder, table in _pages(tables, comparison):
+        if any((each.row, each.column) not in table.entries for each in sources):
             continue
         entries = [table.entries[each.row, each.column] for each in sources]
         own, *others = (_values(entry, comparison.metric) for entry in entries)
@@ -90,6 +88,17 @@ def measure(tables: Tables, comparison: Comparison) -> Measurement:
                 is_outdated=any(entry.is_outdated for entry in entries),
             )
     return Measurement()
+
+
+def _pages(tables: Tables, comparison: Comparison) -> Iterator[tuple[str, Table]]:
+    """The largest scale first. A tuned page can replace the untuned one, and has the same cells for an untuned row."""
+    rows = {each.row for each in comparison.sources}
+    for scale in SCALES:
+        untuned = f"{comparison.source.suite}/{scale}"
+        if not comparison.tuned and (table := tables.get(untuned)):
+            yield untuned, table
+        if (table := tables.get(f"{untuned}-tuned")) and (comparison.tuned or rows.isdisjoint(table.plan.suite.tune)):
+            yield f"{untuned}-tuned", table
 
 
 def _lacks_headroom(table: Table, column: str) -> bool:

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 A_MINUS_B = Comparison(Source("s", "A"), Source("s", "B"))
 
 
-def table(column="Result", ceiling=None, **rows):
+def table(column="Result", ceiling=None, tune="", **rows):
     """Each row lists an accuracy for each seed, or None for a diverged one. A curve rises from half of it."""
 
     def record(accuracy):
@@ -27,7 +28,7 @@ def table(column="Result", ceiling=None, **rows):
 
     made, cells = object.__new__(Table), {0: SimpleNamespace(code="")}
     made.entries = {(row, column): Entry(cells, dict(enumerate(map(record, seeds)))) for row, seeds in rows.items()}
-    made.rows, made.plan = list(rows), SimpleNamespace(suite=SimpleNamespace(floor="B", ceiling=ceiling))
+    made.rows, made.plan = list(rows), SimpleNamespace(suite=SimpleNamespace(floor="B", ceiling=ceiling, tune=tune))
     made.score = ACCURACY
     return made
 
@@ -72,6 +73,13 @@ def test_a_difference_is_paired_by_seed():
     assert measure({"s/quick": table(A=[11, 52, 93], B=[10])}, A_MINUS_B).text("+") == "+1.00 (n=1)"
 
 
+def test_a_tuned_page_serves_an_untuned_comparison_only_if_neither_row_is_tuned():
+    others_tuned, own_tuned = ({"s/quick-tuned": table(A=[11], B=[10], C=[12], tune=row)} for row in "CB")
+    assert measure(others_tuned, A_MINUS_B).text("+") == "+1.00 (n=1)"
+    assert measure(own_tuned, A_MINUS_B).text() == "not run"
+    assert measure(own_tuned, replace(A_MINUS_B, tuned=True)).text("+") == "+1.00 (n=1)"
+
+
 def test_a_curve_counts_by_its_mean_over_the_evaluated_rounds():
     comparison = Comparison(Source("s", "A"), metric="curve_accuracy")
     assert measure({"s/quick": table(A=[40])}, comparison).summary.values == [30]
@@ -82,7 +90,6 @@ def test_the_largest_scale_that_has_both_entries_is_taken():
     assert measure({"s/quick": quick, "s/paper": table(A=[5], B=[9])}, A_MINUS_B).text("+") == "-4.00 (n=1)"
     assert measure({"s/quick": quick, "s/paper": table(A=[5], B=[])}, A_MINUS_B).scale == "quick"
     assert measure({"s/quick": quick, "s/paper": table("Other", A=[5], B=[9])}, A_MINUS_B).scale == "quick"
-    assert measure({"s/quick-tuned": quick}, A_MINUS_B).text() == "not run"
 
 
 @pytest.mark.parametrize(("top", "verdict"), [([14, 14, 14], HOLDS), ([12, 13, 13], UNDECIDED), ([], UNDECIDED)])
