@@ -1,7 +1,7 @@
 """Runs `fedbench run ARGUMENTS`, but gives the images that a method picks their true labels.
 
 If a method trails its floor and recovers here, then its wrong pseudo-labels are the cause. This reaches Pseudo-FSSL,
-SemiFed, FedDB, FixMatch, FlexMatch, FreeMatch, SAGE and ProxyFL. Any other method runs unchanged.
+SemiFed, FedDB, RSCFed, FixMatch, FlexMatch, FreeMatch, SAGE and ProxyFL. Any other method runs unchanged.
 These cells have the ids of honest ones, so they go to a temporary folder. Only the tuned values are read from `--out`.
 """
 
@@ -11,6 +11,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from unittest.mock import patch
 
+from fedbench.methods.semi_supervised import rscfed
 from fedbench.methods.semi_supervised.feddb import FedDB
 from fedbench.methods.semi_supervised.fixmatch import WeakToStrong
 from fedbench.methods.semi_supervised.pseudo_fssl import PseudoFSSL
@@ -22,12 +23,19 @@ from fedbench import UNLABELED, Batch, Client, Method, cli
 from fedbench.commands import merge
 from fedbench.store import Store
 
-_log_targets = WeakToStrong.log_targets
+_log_targets, _unlabeled_loss, _consistency = WeakToStrong.log_targets, rscfed.RSCFed.unlabeled_loss, rscfed.consistency
 
 
 def truth(method: Method, ids: Tensor | None) -> Tensor:
     """It is negative where the method sees the label, and where the dataset has none."""
     return method._federation.round_metrics._hidden_labels[ids]
+
+
+def true_targets(method: Method, batch: Batch, targets: Tensor) -> Tensor:
+    """(N, classes): each row keeps its weight, and moves it to the true class."""
+    true = truth(method, batch.ids)
+    corrected = F.one_hot(true.clamp_min(0), method.classes) * targets.sum(1, keepdim=True)
+    return corrected.where(true[:, None] >= 0, targets)
 
 
 # These methods go on to train on the very tensor that they log, so correcting it in place is enough.
@@ -38,10 +46,16 @@ def correct_labels(method: Method, client: Client, labels: Tensor) -> None:
 
 
 def correct_targets(method: WeakToStrong, unlabeled: Batch, targets: Tensor) -> None:
-    true = truth(method, unlabeled.ids)
-    corrected = F.one_hot(true.clamp_min(0), method.classes) * targets.sum(1, keepdim=True)  # of the same weight
-    targets.copy_(corrected.where(true[:, None] >= 0, targets))
+    targets.copy_(true_targets(method, unlabeled, targets))
     _log_targets(method, unlabeled, targets)
+
+
+def correct_teacher(method: rscfed.RSCFed, pair: rscfed.MeanTeacher, batch: Batch) -> Tensor:
+    def consistency(student: Tensor, teacher: Tensor) -> Tensor:
+        return _consistency(student, true_targets(method, batch, teacher))
+
+    with patch.object(rscfed, "consistency", consistency):
+        return _unlabeled_loss(method, pair, batch)
 
 
 def main(arguments: list[str]) -> None:
@@ -53,6 +67,7 @@ def main(arguments: list[str]) -> None:
         patch.object(SemiFed, "log_pseudo_labels", correct_labels),
         patch.object(FedDB, "log_pseudo_labels", correct_labels),
         patch.object(WeakToStrong, "log_targets", correct_targets),
+        patch.object(rscfed.RSCFed, "unlabeled_loss", correct_teacher),
         patch("fedbench.reports.mlflow.mirror.Mirror._work"),  # MLFLOW_TRACKING_URI may name a lasting store.
         tempfile.TemporaryDirectory() as out,
     ):

@@ -7,8 +7,8 @@ notes: >
   values in the other columns. XCLP's hashes have a quarter of their usual length, since its graph takes most of its time. RSCFed
   and CBAFed are left out, because they cannot run where every client has labels, and FedAux because it needs public data.
   f-SimCLR stands for the self-supervised methods. Rows train with SGD, apart from FedMatch and those with a hidden layer.
-  A fresh Adam takes full steps on a client with a handful of pseudo-labels, and FixMatch and its kin then fall far below
-  the floor. The page on pretrained encoders, docs/pretrained.md, says why some rows still trail it.
+  The page on pretrained encoders, docs/pretrained.md, shows what Adam does to FixMatch, and says why some rows trail the
+  floor.
 
 base:
   features: timm/vit_small_patch14_dinov2.lvd142m

@@ -2,8 +2,9 @@ title: "FixMatch on frozen DINOv2: augmented images against dropped-out features
 notes: >
   The rows on images augment each image and pass it through the frozen encoder. The rows on features take one stored vector
   for each image, and drop some of its entries. Stored vectors are scaled to a mean square of 1 for the head, while the
-  encoder's own have 5.8, so the rows on images divide the learning rate by that. No row is tuned. The weak view of an image costs
-  accuracy here, as the row on plain images shows, so compare FixMatch on images with the labels alone on images.
+  encoder's own, in the cache of CIFAR-10's features, have 5.8. The rows on images therefore divide the learning rate by that.
+  No row is tuned. The weak view of an image costs accuracy here, as the row on plain images shows, so compare FixMatch on
+  images with the labels alone on images.
 
 base:
   dataset: cifar10
