@@ -88,6 +88,12 @@ THESIS_ABLATIONS = {
     "ImageNet's weights": _rows("ablation_imagenet", "Pseudo-FSSL from ImageNet", "Pseudo-FSSL", "IID"),
     "A tuned τ": replace(_rows("tau", "τ tuned", "τ = 0.165"), tuned=True),
     "A tuned τ with shared weights": replace(_rows("tau", "Shared, τ tuned", "Shared, τ = 0.165"), tuned=True),
+    "A tuned τ and reconstruction weight": replace(
+        _rows("table4_3", "Pseudo-FSSL tuned", "Pseudo-FSSL", "IID"), tuned=True
+    ),
+    "Both tuned, with shared weights": replace(
+        _rows("table4_3", "Pseudo-FSSL shared tuned", "Pseudo-FSSL shared", "IID"), tuned=True
+    ),
 }
 
 

@@ -4,8 +4,7 @@ notes: >
   CBAFed and XCLP spend the first half of the rounds on the labels alone, and the floor spends them all so. After that
   half, a labeled client of CBAFed trains for eleven epochs a round. FedDB takes the same steps as the other rows.
   Pseudo-FSSL keeps the thesis's Adam, and FedMatch has a lower rate, since its loss on labels is ten times as large.
-  At quick scale, RSCFed's consistency weight of 0.02 is too small for its unlabeled clients to learn. It gains nothing on
-  the floor even if the teacher's guesses are replaced by the true labels.
+  RSCFed's page, docs/methods/rscfed.md, shows why it gains nothing on the floor at quick scale.
 
 base:
   clients: 10
