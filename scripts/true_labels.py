@@ -52,10 +52,12 @@ def correct_targets(method: WeakToStrong, unlabeled: Batch, targets: Tensor) -> 
 
 def correct_teacher(method: rscfed.RSCFed, pair: rscfed.MeanTeacher, batch: Batch) -> Tensor:
     def consistency(student: Tensor, teacher: Tensor) -> Tensor:
-        return _consistency(student, true_targets(method, batch, teacher))
+        distance: Tensor = _consistency(student, true_targets(method, batch, teacher))
+        return distance
 
     with patch.object(rscfed, "consistency", consistency):
-        return _unlabeled_loss(method, pair, batch)
+        loss: Tensor = _unlabeled_loss(method, pair, batch)
+    return loss
 
 
 def main(arguments: list[str]) -> None:
