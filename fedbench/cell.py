@@ -131,17 +131,8 @@ class Cell:
 
     def key_of(self, inputs: dict[str, Any]) -> str:
         """The key that this cell would have with those inputs."""
-        return digest(
-            {name: value for name, value in inputs.items() if (name, value) not in self._defaults.items()}, 16
-        )
-
-    @cached_property
-    def _defaults(self) -> dict[str, Any]:
-        defaults = asdict(Settings())
-        for reference in reversed(self._methods):
-            defaults |= asdict(registry.method(reference).Options())
-        as_stored: dict[str, Any] = json.loads(json.dumps(defaults))
-        return as_stored
+        defaults = _defaults(self._methods).items()
+        return digest({name: value for name, value in inputs.items() if (name, value) not in defaults}, 16)
 
     @cached_property
     def code(self) -> str:
@@ -204,3 +195,12 @@ class Cell:
     @property
     def references(self) -> dict[str, str]:
         return {"method": self.method} | {key: getattr(self.settings, key) for key in ("model", "probe", "partition")}
+
+
+@loader.cached_until_unload
+def _defaults(methods: tuple[str, ...]) -> dict[str, Any]:
+    defaults = asdict(Settings())
+    for reference in reversed(methods):
+        defaults |= asdict(registry.method(reference).Options())
+    as_stored: dict[str, Any] = json.loads(json.dumps(defaults))
+    return as_stored

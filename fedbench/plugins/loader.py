@@ -6,7 +6,7 @@ import inspect
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import decode_source, resolve_name
@@ -147,7 +147,7 @@ def _load(path: Path) -> ModuleType:
 def _read(path: Path) -> str:
     try:
         code = decode_source(path.read_bytes())
-        ast.parse(code)
+        digests.of_source(code)  # It parses each text once, however often the file is read.
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (SyntaxError, ValueError) as error:
@@ -216,12 +216,14 @@ def _is_library(name: str, file: Path) -> bool:
     return name.partition(".")[0] == "fedbench" or bool(is_installed) or file.is_relative_to(_STANDARD_LIBRARY)
 
 
-def _imports(code: str, package: str | None, anywhere: bool = True) -> Iterator[str]:
+@cache
+def _imports(code: str, package: str | None, anywhere: bool = True) -> list[str]:
     """Every name that might be a module which the code imports."""
-    tree = ast.parse(code)
+    tree, names = ast.parse(code), list[str]()
     for node in ast.walk(tree) if anywhere else tree.body:
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".") if package else ()):
             origin = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
+            names += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+    return names
