@@ -106,7 +106,10 @@ def _scatter(study: Study, key: str, axes: Axes) -> None:
             axes.plot(positions(trials), [0.03] * len(trials), "x", color=colour, label=status, transform=along_bottom)
     axes.set(xlabel=key, ylabel=f"Validation {study.objective.noun} (%)")
     axes.margins(0.1)
-    if isinstance(search, LogUniform) and all(position > 0 for position in positions(shown)):
+    values = [trial.values[key] for trial in shown]
+    # Listed learning rates lie a factor apart, so a linear axis would crowd all but the largest.
+    spans_a_decade = isinstance(search, Choice) and is_numeric and max(values) >= 10 * min(values)
+    if (isinstance(search, LogUniform) or spans_a_decade) and all(value > 0 for value in values):
         axes.set_xscale("log")
 
 

@@ -114,6 +114,17 @@ def test_trials_run_in_workers_and_appear_in_mlflow_under_their_study(tune):
     assert Path("runs/s/paper/tuning-1.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(
+    ("listed", "scale"),
+    [("lr: [1e-3, 0.01]", "log"), ("lr: [1e-3, 2e-3]", "linear"), ("weight_decay: [0, 0.1]", "linear")],
+)
+def test_listed_values_that_span_a_decade_are_drawn_on_a_log_axis(tune, pool, monkeypatch, listed, scale):
+    drawn = []
+    monkeypatch.setattr("fedbench.reports.plotting._add_legend", lambda figure, axes, em: drawn.extend(axes))
+    tune(BASE + f"tune: {{F: {{{listed}}}}}", 3)
+    assert [panel.get_xscale() for panel in drawn] == [scale]
+
+
 def test_shuffled_test_labels_give_the_same_tuned_values(tune, pool):
     digits = catalog.load("digits", NO_DATA_DIR)
     arrays = {"x_train": digits.train.images, "y_train": digits.train.labels, "x_test": digits.test.images}
