@@ -19,6 +19,7 @@ def isolated(tmp_path, monkeypatch, request):
     """Each test works in an empty folder, and sees none of this machine's datasets."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("fedbench.runner.run.WORK_PER_SAVE", 0)  # A checkpoint after every stage.
+    monkeypatch.setattr(os, "fsync", lambda file: None)  # It is slow, and only a crash of the machine would show it.
     monkeypatch.setenv("FEDBENCH_DATA", str(tmp_path / "data"))
     monkeypatch.setattr("fedbench.plugins.dataset_cache._data_dir", None)
     if not request.node.get_closest_marker("mlflow"):  # A new database takes seconds.

@@ -98,6 +98,7 @@ def test_two_commands_on_one_empty_folder_share_the_cells_and_run_each_once():
     ] * 4
 
 
+@pytest.mark.slow
 def test_eight_workers_start_on_an_empty_folder_and_one_is_killed(fedbench):
     rounds = witnessed(seeds=8)
     with command("run", "s.yaml", "--jobs", 8) as process:

@@ -1,21 +1,17 @@
 """What must hold for each built-in method: the checks of `fedbench check`."""
 
-from functools import cache
-
 import pytest
 from helpers import make_cell, start
 
 from fedbench.commands import conformance
 from fedbench.plugins import registry
 
-CASES = [(name, place) for name, method in registry.methods().items() for place in method.label_places]
-subject = cache(conformance.Subject)
 
-
-@pytest.mark.parametrize("check", conformance.CHECKS)
-@pytest.mark.parametrize(("method", "place"), CASES)
-def test_it_conforms_without_a_caution(method, place, check):
-    assert check(subject(method, place)) is None
+@pytest.mark.slow  # `scripts/update_versions.py` runs it, and enters no source that fails it.
+@pytest.mark.parametrize("method", registry.methods())
+def test_it_conforms_without_a_caution(method):
+    for place in registry.method(method).label_places:
+        assert [line for verdict, line in conformance.report(method, place) if verdict != "ok"] == [], place
 
 
 @pytest.mark.parametrize("method", [name for name, method in registry.methods().items() if not method.uses_labels])

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 
 import fedbench as api
 from fedbench import InputError
+from fedbench.commands import conformance
 from fedbench.models import saved
 from fedbench.plugins import registry
 
@@ -237,15 +238,35 @@ def test_an_installed_package_can_add_methods_and_models(monkeypatch, request):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "verdict"),
+    ("old", "new", "verdict", "check"),
     [
-        ("factors.SCALE *", "0 *", "FAILED  It learns"),
-        ("factors.SCALE *", "__import__('random').SystemRandom().random() *", "FAILED  It is deterministic"),
-        ("self.options.smoothing", "0.1", "FAILED  Each option changes the weights: no other value of smoothing"),
-        ("factors.SCALE *", "float(batch.y[0] + 1) *", "note    Its step can be replayed"),
-        ("factors.SCALE *", "__import__('sys').exit(3) *", "the code called sys.exit(3)"),
-        ("factors.SCALE *", "__import__('torch').ones(1).mul(batch.x).mean() *", "`mul` has tensors on"),
-        ("factors.SCALE *", "batch.y.numpy().size *", "FAILED  It trains, resumes and is scored on a pretend GPU"),
+        ("factors.SCALE *", "0 *", "FAILED  It learns", "learns"),
+        (
+            "factors.SCALE *",
+            "__import__('random').SystemRandom().random() *",
+            "FAILED  It is deterministic",
+            "is_deterministic",
+        ),
+        (
+            "self.options.smoothing",
+            "0.1",
+            "FAILED  Each option changes the weights: no other value of smoothing",
+            "uses_every_option",
+        ),
+        ("factors.SCALE *", "float(batch.y[0] + 1) *", "note    Its step can be replayed", "can_be_replayed"),
+        ("factors.SCALE *", "__import__('sys').exit(3) *", "the code called sys.exit(3)", "learns"),
+        (
+            "factors.SCALE *",
+            "__import__('torch').ones(1).mul(batch.x).mean() *",
+            "`mul` has tensors on",
+            "keeps_to_its_device",
+        ),
+        (
+            "factors.SCALE *",
+            "batch.y.numpy().size *",
+            "FAILED  It trains, resumes and is scored on a pretend GPU",
+            "keeps_to_its_device",
+        ),
         (
             "    def loss",
             "    def round(self, clients):\n"
@@ -253,6 +274,7 @@ def test_an_installed_package_can_add_methods_and_models(monkeypatch, request):
             "        super().round(clients)\n"
             "        self.channel.bytes['up'] = before['up']\n\n    def loss",
             "nothing passed through `self.channel.up`",
+            "counts_its_traffic",
         ),
         (
             "    def loss",
@@ -260,18 +282,21 @@ def test_an_installed_package_can_add_methods_and_models(monkeypatch, request):
             "        super().round(clients)\n"
             "        self.channel.bytes['down'] = 0\n\n    def loss",
             "nothing passed through `self.channel.down`",
+            "counts_its_traffic",
         ),
-        ("factors.SCALE *", "batch.z *", "mine.py:14, AttributeError: "),
+        ("factors.SCALE *", "batch.z *", "mine.py:14, AttributeError: ", "learns"),
         (
             "    def loss",
             "    def round(self, clients):\n"
             "        factors.SCALE = globals().setdefault('first', self.round_number)\n"
             "        super().round(clients)\n\n    def loss",
             "FAILED  It resumes",
+            "resumes",
         ),
     ],
 )
-def test_check_finds_each_kind_of_fault(fedbench, old, new, verdict):
+def test_check_finds_each_kind_of_fault(fedbench, monkeypatch, old, new, verdict, check):
+    monkeypatch.setattr(conformance, "CHECKS", [each for each in conformance.CHECKS if each.__name__ == check])
     edit("mine", old, new)
     outcome = fedbench("check", "my work/mine.py")
     assert verdict in outcome.out

@@ -13,7 +13,7 @@ from helpers import digits, make_cell
 from fedbench import Settings
 from fedbench.config import values
 from fedbench.core import digests
-from fedbench.plugins import loader, versions
+from fedbench.plugins import loader, registry, versions
 from fedbench.runner.run import run_cell
 from fedbench.store import CellFolder
 from fedbench.training.runtime import Runtime
@@ -39,6 +39,15 @@ class Mine(Thresholded):
     @dataclass(frozen=True)
     class Options(Thresholded.Options):
         pass
+"""
+FAILING = """
+import pathlib, pytest
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["fedavg", "fedprox"])
+def test_it(method):
+    pathlib.Path("checked").write_text(method)
+    pytest.fail()
 """
 
 
@@ -115,6 +124,26 @@ def test_new_source_keeps_its_version_only_while_the_pins_hold(edit, monkeypatch
     monkeypatch.setattr(versions, "listed", lambda: listed)
     loader.unload()
     assert changed_since(before) == affected
+
+
+def test_an_edit_is_checked_in_the_methods_that_may_run_it(edit):
+    assert update_versions.unchecked() == [], ADVICE
+    edit("pure_fssl.py", "SCALE = 2")
+    assert update_versions.unchecked() == ["pseudo_fssl", "pure_fssl"]
+    edit("image_ops.py", "SCALE = 2")
+    assert update_versions.unchecked() == sorted(registry.methods())
+
+
+def test_source_that_fails_the_conformance_checks_is_not_entered(edit, monkeypatch):
+    versions.listed()
+    monkeypatch.setattr(versions, "FILE", Path("versions.json"))
+    edit("fedprox.py", "SCALE = 2")
+    Path("test_failing.py").write_text(FAILING)
+    monkeypatch.setattr(update_versions, "CONFORMANCE", "test_failing.py::test_it")
+    with pytest.raises(SystemExit, match="does not pass"):
+        update_versions.main([])
+    assert Path("checked").read_text() == "fedprox"
+    assert not versions.FILE.exists()
 
 
 def test_a_new_default_is_a_change_but_a_new_option_is_none():
