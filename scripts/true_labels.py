@@ -1,7 +1,7 @@
 """Runs `fedbench run ARGUMENTS`, but gives the images that a method picks their true labels.
 
 If a method trails its floor and recovers here, then its wrong pseudo-labels are the cause. This reaches Pseudo-FSSL,
-SemiFed, FedDB, RSCFed, FixMatch, FlexMatch, FreeMatch, SAGE and ProxyFL. Any other method runs unchanged.
+SemiFed, SemiFL, FedDB, RSCFed, FixMatch, FlexMatch, FreeMatch, SAGE and ProxyFL. Any other method runs unchanged.
 These cells have the ids of honest ones, so they go to a temporary folder. Only the tuned values are read from `--out`.
 """
 
@@ -16,6 +16,7 @@ from fedbench.methods.semi_supervised.feddb import FedDB
 from fedbench.methods.semi_supervised.fixmatch import WeakToStrong
 from fedbench.methods.semi_supervised.pseudo_fssl import PseudoFSSL
 from fedbench.methods.semi_supervised.semifed import SemiFed
+from fedbench.methods.semi_supervised.semifl import SemiFL
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -24,6 +25,7 @@ from fedbench.commands import merge
 from fedbench.store import Store
 
 _log_targets, _unlabeled_loss, _consistency = WeakToStrong.log_targets, rscfed.RSCFed.unlabeled_loss, rscfed.consistency
+_label = SemiFL.label
 
 
 def truth(method: Method, ids: Tensor | None) -> Tensor:
@@ -60,6 +62,12 @@ def correct_teacher(method: rscfed.RSCFed, pair: rscfed.MeanTeacher, batch: Batc
     return loss
 
 
+def correct_guesses(method: SemiFL, client: Client) -> tuple[Tensor, Tensor]:
+    """Those below the threshold too, since mixup trains on them."""
+    (labels, is_confident), true = _label(method, client), truth(method, client.ids)
+    return true.where(true >= 0, labels), is_confident
+
+
 def main(arguments: list[str]) -> None:
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--out", type=Path, default="runs")
@@ -67,6 +75,7 @@ def main(arguments: list[str]) -> None:
     with (
         patch.object(PseudoFSSL, "log_pseudo_labels", correct_labels),
         patch.object(SemiFed, "log_pseudo_labels", correct_labels),
+        patch.object(SemiFL, "label", correct_guesses),
         patch.object(FedDB, "log_pseudo_labels", correct_labels),
         patch.object(WeakToStrong, "log_targets", correct_targets),
         patch.object(rscfed.RSCFed, "unlabeled_loss", correct_teacher),

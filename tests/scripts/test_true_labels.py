@@ -13,11 +13,12 @@ rows:
   C: {method: fixmatch, confidence: 0, rounds: 2}
   D: {method: feddb, confidence: 0, full_batch: false, rounds: 2}
   E: {method: rscfed, clients: 2, labeled_clients: 1, warm_up: 0, labeled_factor: 1, distance_scale: 0, rounds: 3}
+  F: {method: semifl, labels_at: server, server_epochs: 1, confidence: 0, rounds: 3}
 """
 
 
 def accuracies(table):
-    return dict(re.findall(r"^\W*([A-E])\W+([\d.]+)", table, re.MULTILINE)[:5])
+    return dict(re.findall(r"^\W*([A-F])\W+([\d.]+)", table, re.MULTILINE)[:6])
 
 
 def test_true_labels_reach_each_methods_training_and_no_record_is_kept(fedbench, capsys):
@@ -28,7 +29,7 @@ def test_true_labels_reach_each_methods_training_and_no_record_is_kept(fedbench,
     assert not Path("runs").exists()
 
     own = accuracies(fedbench("run", "s.yaml", "--debug").out)
-    assert [row for row in own if float(corrected[row]) > float(own[row]) + 5] == list("ABCDE")
+    assert [row for row in own if float(corrected[row]) > float(own[row]) + 5] == list("ABCDEF")
 
 
 def test_tuned_values_are_read_from_the_output_folder(capsys):
