@@ -66,6 +66,7 @@ class Settings:
         "average", "How the server moves the global model towards the clients' mean."
     )
     server_lr: float | None = option(None, "Its rate. The default is 1 for momentum, and 0.01 otherwise.", above=0)
+    labeled_weight: float = option(1.0, "Factor on the weight of a client with labels, in the clients' mean.", above=0)
     augment: bool = option(True, "Random shift and, where the dataset allows it, flip.")
     view_dropout: float = option(
         0.5, "Share of a vector that a strong view drops. A weak view drops a fifth as much.", at_least=0, below=1
@@ -95,6 +96,7 @@ TRAINING_KEYS = (
     "weight_decay",
     "server_optimizer",
     "server_lr",
+    "labeled_weight",
     "augment",
     "view_dropout",
     "eval_every",

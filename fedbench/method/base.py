@@ -88,7 +88,8 @@ class Method(ABC):
         """
         average = Average()
         for update in updates:
-            average.add(update.model, update.weight)
+            factor = self.settings.labeled_weight if update.client.label_count else 1
+            average.add(update.model, factor * update.weight)
         if average:
             with self._federation.server.stepping(model):
                 average.write_to(model)

@@ -5,7 +5,7 @@ import torch
 from helpers import hash_of, make_cell, start, train
 from torch import nn
 
-from fedbench import InputError, ServerOptimizer
+from fedbench import InputError, ServerOptimizer, Update
 from fedbench.commands.conformance import Subject
 from fedbench.training.runtime import Runtime
 from fedbench.training.second_device import DEVICE, PretendDevice
@@ -42,6 +42,19 @@ def test_a_first_step_of_momentum_reaches_the_mean_and_average_ignores_the_rate(
     plain, stepped = (train(rounds=1, server_optimizer=kind).method.global_model for kind in ("average", "momentum"))
     torch.testing.assert_close(plain.state_dict(), stepped.state_dict())
     assert make_cell(server_lr=3).id == make_cell().id
+
+
+@pytest.mark.parametrize(("factor", "mean"), [(1, 1 / 4), (6, 6 / 9)])
+def test_labeled_weight_multiplies_the_weight_of_a_client_with_labels(factor, mean):
+    method = start(make_cell("fixmatch", clients=2, labeled_clients=1, labeled_weight=factor)).method
+
+    def update(client):
+        model = nn.BatchNorm1d(1)
+        model.bias.data += bool(client.label_count)
+        return Update(client, model, 1 if client.label_count else 3)
+
+    method.aggregate(shared := nn.BatchNorm1d(1), map(update, method.clients))
+    assert shared.bias.item() == pytest.approx(mean)
 
 
 def test_its_state_resumes_for_each_aggregated_part_and_keeps_to_the_device():
