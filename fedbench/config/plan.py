@@ -209,6 +209,10 @@ class Planner:
     def notices(self) -> list[str]:
         notices = []
         for key, given in self.overrides.shared.items():
+            if key in _WHOLE_POOL and self.selection.tuned:
+                ignored = "--tuned ignores it, and scores on the test images"
+                notices.append(f"{given.origin}: {ignored}. `--set ROW.{key}=...` holds images out for a row.")
+                continue
             keys = _BUDGET if key in _BUDGET else {key}
             keepers = [f"the column '{name}'" for name in self.columns if keys & self.suite.columns[name].keys()]
             keepers += [f"the row '{name}'" for name in self.rows if keys & self._own(name).keys()]

@@ -209,6 +209,10 @@ def test_run_tuned_retrains_on_the_whole_pool_and_states_the_budget(tune, pool, 
     page = Path("runs/s/paper/leaderboard.md")
     assert "(best of 4 trials on 15 validation labels)" in page.read_text(encoding="utf-8")
 
+    for key, is_ignored in (("validation", True), ("F.validation", False)):
+        printed = fedbench("run", "s.yaml", "--tuned", "--rows", "F", "--set", f"{key}=0.2").out
+        assert ("--tuned ignores it" in printed) == ("on the test images after" in printed) == is_ignored
+
     assert fedbench("leaderboard", "s.yaml", "--tuned").status == 0
     assert "F (4 trials a study)" in Path("leaderboards/s/paper-tuned/leaderboard.md").read_text(encoding="utf-8")
     assert "under other settings" in fedbench("run", "s.yaml", "--tuned", "--rows", "F", "--set", "rounds=1").out
