@@ -2,9 +2,9 @@ title: "Some clients fully labeled and the rest unlabeled, in RSCFed's setting: 
 notes: >
   The optimizer and the skew are those of the code of RSCFed and CBAFed, but our clients have equal sizes. RSCFed,
   CBAFed and XCLP spend the first half of the rounds on the labels alone, and the floor spends them all so. After that
-  half, a labeled client of CBAFed trains for eleven epochs a round. FedDB takes the same steps as the other rows.
-  FixMatch and its kin, SemiFed and Pseudo-FSSL were not made for clients with no labels, so a labeled client has six times
-  its usual weight in their average, as in RSCFed's code.
+  half, a labeled client of CBAFed trains for eleven epochs a round.
+  FixMatch and its kin, FedDB, SemiFed and Pseudo-FSSL were not made for clients with no labels, so a labeled client has six
+  times its usual weight in their average, as in RSCFed's code.
   Pseudo-FSSL keeps the thesis's Adam, and FedMatch has a lower rate, since its loss on labels is ten times as large.
   RSCFed's page, docs/methods/rscfed.md, shows why it gains nothing on the floor at quick scale.
 
@@ -30,7 +30,7 @@ rows:
   FreeMatch: {method: freematch, labeled_weight: *factor}
   SAGE: {method: sage, labeled_weight: *factor}
   ProxyFL: {method: proxyfl, labeled_weight: *factor}
-  FedDB: {method: feddb, full_batch: false}
+  FedDB: {method: feddb, labeled_weight: *factor}
   SemiFed: {method: semifed, confidence: [0.9, 0.85, 0.7], labeled_weight: *factor}
   FedMatch: {method: fedmatch, lr: 3e-3}
   Pseudo-FSSL shared: {
