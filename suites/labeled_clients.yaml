@@ -6,7 +6,7 @@ notes: >
   FixMatch and its kin, FedDB, SemiFed and Pseudo-FSSL were not made for clients with no labels, so a labeled client has six
   times its usual weight in their average, as in RSCFed's code.
   Pseudo-FSSL keeps the thesis's Adam, and FedMatch has a lower rate, since its loss on labels is ten times as large.
-  RSCFed's page, docs/methods/rscfed.md, shows why it gains nothing on the floor at quick scale.
+  The pages docs/methods/rscfed.md and docs/methods/fixmatch.md show why those two trail the floor at quick scale.
 
 base:
   clients: 10
