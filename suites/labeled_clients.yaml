@@ -2,7 +2,8 @@ title: "Some clients fully labeled and the rest unlabeled, in RSCFed's setting: 
 notes: >
   The optimizer and the skew are those of the code of RSCFed and CBAFed, but our clients have equal sizes. RSCFed,
   CBAFed and XCLP spend the first half of the rounds on the labels alone, and the floor spends them all so. After that
-  half, a labeled client of CBAFed trains for eleven epochs a round.
+  half, a labeled client of CBAFed trains for eleven epochs a round. At quick scale, the floor gains as much from as many
+  steps, as docs/methods/cbafed.md shows.
   FixMatch and its kin, FedDB, SemiFed and Pseudo-FSSL were not made for clients with no labels, so a labeled client has six
   times its usual weight in their average, as in RSCFed's code.
   Pseudo-FSSL keeps the thesis's Adam, and FedMatch has a lower rate, since its loss on labels is ten times as large.
